@@ -1,0 +1,155 @@
+"""The settings. One typed object serves the Python API, the command line and the ROS parameters."""
+
+import difflib
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from occ_perception.errors import InputError
+
+
+def _setting(default: Any, description: str, **rules: Any) -> Any:
+    return field(default=default, metadata={"description": description, **rules})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Every setting, checked on construction. `docs/settings.md` lists them."""
+
+    cameras: tuple[str, ...] = _setting(("camera",), "Camera names. With several, each one's topics are under its name.")
+    lidars: tuple[str, ...] = _setting(("lidar",), "LiDAR names, likewise. Empty for a rig with no LiDAR.")
+    profile: str = _setting(
+        "auto", "Where range comes from: LiDAR, the depth network, or both.", choices=("auto", "fusion", "lidar", "camera")
+    )
+    output_frame: str = _setting(
+        "", "The z-up frame of 3D results. Empty: base_link, else the LiDAR's frame, else the camera's body frame."
+    )
+    odom_frame: str = _setting("odom", "The fixed frame that tracks live in, where TF has it.")
+    max_skew: float = _setting(0.06, "Seconds between an image and the cloud that it may take.", limits=(0.0, 10.0))
+    sync_timeout: float = _setting(0.5, "Seconds that a frame waits for a missing input.", limits=(0.0, 600.0))
+
+    detector_model: str = _setting("facebook/detr-resnet-50", "A Hugging Face name, or a checkpoint folder.")
+    depth_model: str = _setting(
+        "depth-anything/Depth-Anything-V2-Metric-Outdoor-Small-hf",
+        "A metric depth checkpoint, by name or folder. With 'none', range without LiDAR comes from class sizes.",
+    )
+    runtime: str = _setting("auto", "What runs the networks.", choices=("auto", "tensorrt", "openvino", "torch"))
+    precision: str = _setting("auto", "'auto' is the fastest that keeps accuracy.", choices=("auto", "fp32"))
+    class_map: tuple[str, ...] = _setting((), "Extra 'label=class' entries, from a detector's labels to classes.")
+    min_detection_score: float = _setting(0.5, "2D detections below this score are ignored.", limits=(0.0, 1.0))
+    full_extent_boxes: bool = _setting(False, "Whether 2D boxes include hidden parts. A COCO detector's do not.")
+
+    custom_classes: tuple[str, ...] = _setting((), "Own classes: 'name=length width height' or 'name=mesh file'.")
+    size_prior_strength: float = _setting(1.0, "Lambda: how firmly boxes keep their class's size.", limits=(0.0, 100.0))
+    min_score: float = _setting(0.25, "Objects whose fit leaves less confidence are dropped.", limits=(0.0, 1.0))
+    max_range: float = _setting(100.0, "Metres beyond which points are ignored.", limits=(1.0, 300.0))
+    hold_time: float = _setting(2.0, "Seconds that a fully hidden object is kept.", limits=(0.0, 60.0))
+    two_cue_percentile: float = _setting(5.0, "The depth percentile in two_cue; 0 is the minimum.", limits=(0.0, 100.0))
+
+    def __post_init__(self) -> None:
+        for spec in fields(self):
+            value = _typed(spec.name, getattr(self, spec.name), spec.default)
+            choices, limits = spec.metadata.get("choices"), spec.metadata.get("limits")
+            if choices and value not in choices:
+                raise InputError(f"setting '{spec.name}' is {value!r}; use one of: {', '.join(choices)}")
+            if limits and not limits[0] <= value <= limits[1]:
+                raise InputError(f"setting '{spec.name}' is {value}; use a value from {limits[0]} to {limits[1]}")
+            object.__setattr__(self, spec.name, value)
+        if not self.cameras:
+            raise InputError("setting 'cameras' is empty; name at least one camera")
+        for name in ("cameras", "lidars"):
+            names = getattr(self, name)
+            if len(set(names)) < len(names):
+                raise InputError(f"setting '{name}' repeats a name; give each sensor its own")
+        self.pairs("class_map")
+        self.pairs("custom_classes")
+
+    def updated(self, changes: Mapping[str, Any]) -> "Settings":
+        """A copy with these values, refusing a name that is no setting."""
+        known = [spec.name for spec in fields(self)]
+        for name in changes:
+            if name not in known:
+                close = difflib.get_close_matches(str(name), known, n=1)
+                fix = f"did you mean '{close[0]}'?" if close else f"the settings are: {', '.join(known)}"
+                raise InputError(f"unknown setting '{name}'; {fix}")
+        return replace(self, **changes)
+
+    def pairs(self, name: str) -> dict[str, str]:
+        """A 'key=value' list as a mapping, which a ROS parameter cannot be."""
+        result = {}
+        for entry in getattr(self, name):
+            key, _, value = (part.strip() for part in entry.partition("="))
+            if not key or not value:
+                raise InputError(f"setting '{name}' has the entry {entry!r}; write it as 'name=value'")
+            result[key] = value
+        return result
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Settings":
+        """Read a ROS parameter file, or a plain YAML mapping of settings."""
+        try:
+            tree = yaml.load(Path(path).read_bytes(), _Loader)
+        except OSError as error:
+            raise InputError(f"cannot read the settings file {path}: {error.strerror}; check the path") from error
+        except yaml.YAMLError as error:
+            raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}; correct it") from error
+        if not isinstance(tree or {}, dict):
+            raise InputError(f"{path} holds no settings; write one 'name: value' a line")
+        values: dict[str, Any] = {}
+        for name, value in _leaves(tree or {}):
+            if values.setdefault(name, value) != value:
+                raise InputError(f"{path} gives '{name}' two values; keep one")
+        return cls().updated({name: value for name, value in values.items() if not is_ros_parameter(name)})
+
+
+def is_ros_parameter(name: str) -> bool:
+    """Whether ROS itself owns this parameter."""
+    return name in ("use_sim_time", "start_type_description_service") or name.startswith("qos_overrides")
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, of which plain YAML loading silently keeps the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [key.value for key, _ in node.value]
+        for key in keys:
+            if keys.count(key) > 1:
+                raise yaml.YAMLError(f"'{key}' appears twice")
+        return super().construct_mapping(node, deep)
+
+
+def _leaves(tree: dict[Any, Any]) -> list[tuple[str, Any]]:
+    """Names and values, from below any node names and `ros__parameters`."""
+    found = []
+    settings = {spec.name for spec in fields(Settings)}
+    for key, value in tree.items():
+        name = str(key)
+        if isinstance(value, dict) and name not in settings and not is_ros_parameter(name):
+            found += _leaves(value)
+        elif name != "ros__parameters":
+            found.append((name, value))
+    return found
+
+
+def _typed(name: str, value: Any, default: Any) -> Any:
+    """The value as its default's type. People write 1 for 1.0, and ROS reads `[]` as no value."""
+    if isinstance(default, tuple):
+        items = [] if value is None else [value] if isinstance(value, str) else value
+        if isinstance(items, list | tuple) and all(isinstance(item, str) for item in items):
+            return tuple(item for item in items if item)
+    elif isinstance(default, float):
+        try:
+            if not isinstance(value, bool) and math.isfinite(float(value)):
+                return float(value)
+        except (TypeError, ValueError):
+            pass
+    elif isinstance(default, str) and (isinstance(value, Path) or (value is None and not default)):
+        return str(value or "")
+    elif type(value) is type(default):
+        return value
+    expected = {tuple: "a list of text", float: "a number", bool: "true or false", str: "text"}[type(default)]
+    raise InputError(f"setting '{name}' is {value!r}; it must be {expected}")
