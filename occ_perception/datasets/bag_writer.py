@@ -1,0 +1,35 @@
+"""Write ROS 2 bags."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
+from rosbags.rosbag2 import StoragePlugin, Writer
+
+from occ_perception.datasets.staging import new_folder
+from occ_perception.messages.types import Message, serialize, typestore
+
+_NO_LIMIT = QosTime(0, 0)
+_LATCHED = Qos(
+    QosHistory.KEEP_LAST, 1, QosReliability.RELIABLE, QosDurability.TRANSIENT_LOCAL,
+    _NO_LIMIT, _NO_LIMIT, QosLiveliness.AUTOMATIC, _NO_LIMIT, False,
+)  # fmt: skip
+
+
+@contextmanager
+def write_bag(folder: Path, storage: str = "mcap") -> Iterator[Callable[[str, int, Message], None]]:
+    """A function of topic, time and message that writes to a new `mcap` or `sqlite3` bag."""
+    connections: dict[str, Connection] = {}
+    with new_folder(folder) as path, Writer(path, version=8, storage_plugin=StoragePlugin[storage.upper()]) as writer:
+
+        def write(topic: str, time_ns: int, message: Message) -> None:
+            topic = "/" + topic.lstrip("/")
+            if topic not in connections:
+                offered = [_LATCHED] if topic == "/tf_static" else []
+                connections[topic] = writer.add_connection(
+                    topic, message.__msgtype__, typestore=typestore(), offered_qos_profiles=offered
+                )
+            writer.write(connections[topic], time_ns, serialize(message))
+
+        yield write

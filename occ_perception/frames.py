@@ -1,0 +1,54 @@
+"""What the sensors gave for one moment."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from occ_perception.arrays import Array
+from occ_perception.detections import Detections
+from occ_perception.geometry.camera import BODY_FROM_OPTICAL, Camera
+
+
+@dataclass(frozen=True)
+class View:
+    """One camera's part of a frame. The pipeline fills in `detections` and `depth` where they are not given."""
+
+    camera: Camera
+    output_from_camera: Array = field(default_factory=BODY_FROM_OPTICAL.copy)
+    """4x4, from the optical frame (x right, y down, z forward) to the frame's z-up output frame."""
+    image: Array | None = None
+    """Height x width x 3, RGB, uint8."""
+    detections: Detections | None = None
+    depth: Array | None = None
+    """Metres along the optical axis, of any size that covers the image."""
+    name: str = "camera"
+    frame_id: str = "camera"
+    stamp_ns: int = 0
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One LiDAR's part of a frame."""
+
+    points: Array
+    """N x 3 or wider: x, y, z in the LiDAR's frame."""
+    output_from_lidar: Array = field(default_factory=lambda: np.eye(4))
+    name: str = "lidar"
+    frame_id: str = "lidar"
+    stamp_ns: int = 0
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The views and scans of one moment, placed in the output frame as it stood at `stamp_ns`."""
+
+    views: tuple[View, ...]
+    scans: tuple[Scan, ...] = ()
+    stamp_ns: int = 0
+    frame_id: str = "base_link"
+    odom_from_output: Array | None = None
+    """The ego pose, where there is one."""
+    name: str = ""
+    sequence: str | None = None
+    standalone: bool = False
+    """Unrelated to the frame before it, so nothing is tracked into it."""

@@ -1,0 +1,37 @@
+"""sensor_msgs/PointCloud2."""
+
+import numpy as np
+
+from occ_perception.arrays import Array
+from occ_perception.errors import InputError
+from occ_perception.messages.types import CLOUD, Message, new
+
+_FLOAT32 = 7
+_FLOATS = {_FLOAT32: "f4", 8: "f8"}
+
+
+def read_cloud(message: Message) -> Array:
+    """N x 3 float32 points. Returns that are NaN or zero stay in."""
+    points = np.empty((message.height, message.width, 3), np.float32)
+    fields = {field.name: field for field in message.fields}
+    for axis, name in enumerate("xyz" if points.size else ""):
+        if name not in fields or fields[name].datatype not in _FLOATS:
+            raise InputError(f"the cloud has no floating-point field '{name}', only {', '.join(fields)}; publish x, y and z")
+        dtype = (">" if message.is_bigendian else "<") + _FLOATS[fields[name].datatype]
+        strides = (max(message.row_step, message.width * message.point_step), message.point_step)
+        try:
+            points[..., axis] = np.ndarray(points.shape[:2], dtype, message.data, fields[name].offset, strides)
+        except (TypeError, ValueError) as error:
+            raise InputError("the cloud holds fewer bytes than its size says; fix its driver") from error
+    return points.reshape(-1, 3)
+
+
+def cloud_message(header: Message, points: Array) -> Message:
+    """Finite points with the columns x, y, z and, if there is a fourth, intensity."""
+    names = ("x", "y", "z", "intensity")[: points.shape[1]]
+    fields = [
+        new("sensor_msgs/msg/PointField", name=n, offset=4 * i, datatype=_FLOAT32, count=1) for i, n in enumerate(names)
+    ]
+    data = np.ascontiguousarray(points, "<f4").reshape(-1).view(np.uint8)
+    layout = {"height": 1, "width": len(points), "point_step": 4 * len(names), "row_step": len(data)}
+    return new(CLOUD, header=header, fields=fields, data=data, is_dense=True, **layout)

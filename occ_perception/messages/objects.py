@@ -1,0 +1,107 @@
+"""vision_msgs detections. `results[0]` is the class, and each further entry names a measure."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from occ_perception.arrays import Array
+from occ_perception.detections import Detections
+from occ_perception.messages.calibration import vector
+from occ_perception.messages.types import DETECTIONS_2D, DETECTIONS_3D, Message, new
+from occ_perception.objects import SCORES, Object
+
+_NUMBERS = (*SCORES, "moving", "time_since_seen")
+_TEXTS = ("range_source", "occluded_by", "camera")
+
+
+def read_objects(message: Message) -> list[Object]:
+    """The objects of a `scored_3d`, `scored_2d` or `detections_3d` message. What it does not hold is None."""
+    objects = []
+    for detection in (d for d in message.detections if len(d.results)):
+        best, values = detection.results[0], dict[str, Any](detections={})
+        if hasattr(detection.bbox, "size"):
+            centre, q, size = detection.bbox.center.position, detection.bbox.center.orientation, detection.bbox.size
+            yaw = np.arctan2(2 * (q.w * q.z + q.x * q.y), q.w**2 + q.x**2 - q.y**2 - q.z**2)
+            values["box"] = np.array([centre.x, centre.y, centre.z, size.x, size.y, size.z, yaw])
+            values["covariance"] = np.reshape(best.pose.covariance, (6, 6)) if np.any(best.pose.covariance) else None
+        else:
+            values["amodal_box2d"] = _read_box(detection.bbox)
+        for entry in detection.results[1:]:
+            (key, _, text), number = entry.hypothesis.class_id.partition("="), entry.hypothesis.score
+            if key in _NUMBERS:
+                values[key] = bool(number) if key == "moving" else number
+            elif key in _TEXTS:
+                values[key] = text
+            elif key == "velocity":
+                values[key] = np.array([getattr(entry.pose.pose.position, axis) for axis in "xyz"])
+            elif key == "detection":
+                values["detections"][text] = int(number)
+        objects.append(Object(detection.id, best.hypothesis.class_id, best.hypothesis.score, **values))
+    return objects
+
+
+def objects_3d_message(header: Message, objects: Iterable[Object], measures: bool = True) -> Message:
+    """A Detection3DArray; without `measures`, it holds class hypotheses only."""
+    detections = []
+    for item in objects:
+        assert item.box is not None
+        turn = new("geometry_msgs/msg/Quaternion", z=np.sin(item.box[6] / 2), w=np.cos(item.box[6] / 2))
+        centre = new("geometry_msgs/msg/Pose", position=vector("Point", item.box), orientation=turn)
+        covariance = {} if item.covariance is None else {"covariance": item.covariance.ravel()}
+        results = [_entry(item.label, item.score, pose=centre, **covariance), *(_measures(item) if measures else ())]
+        bbox = new("vision_msgs/msg/BoundingBox3D", center=centre, size=vector("Vector3", item.box[3:6]))
+        detections.append(new("vision_msgs/msg/Detection3D", header=header, results=results, bbox=bbox, id=item.track))
+    return new(DETECTIONS_3D, header=header, detections=detections)
+
+
+def objects_2d_message(header: Message, objects: Iterable[Object]) -> Message:
+    """A Detection2DArray of the amodal boxes of those objects that lie in the image."""
+    detections = [
+        _detection_2d(header, item.amodal_box2d, [_entry(item.label, item.score), *_measures(item)], item.track)
+        for item in objects
+        if item.amodal_box2d is not None
+    ]
+    return new(DETECTIONS_2D, header=header, detections=detections)
+
+
+def detections_message(header: Message, found: Detections) -> Message:
+    """A Detection2DArray of a detector's boxes."""
+    rows = zip(found.boxes.astype(float), found.classes, found.scores, strict=True)
+    return new(DETECTIONS_2D, header=header, detections=[_detection_2d(header, b, [_entry(c, s)], "") for b, c, s in rows])
+
+
+def read_detections(message: Message, class_names: Mapping[str, str]) -> Detections:
+    """Any detector's boxes, each with its best hypothesis, renamed where `class_names` has the label."""
+    found = [d for d in message.detections if len(d.results)]
+    best = [max((entry.hypothesis for entry in d.results), key=lambda hypothesis: hypothesis.score) for d in found]
+    classes = tuple(class_names.get(h.class_id, class_names.get(h.class_id.lower(), h.class_id.lower())) for h in best)
+    return Detections(np.array([_read_box(d.bbox) for d in found]), np.array([h.score for h in best]), classes)
+
+
+def _read_box(bbox: Message) -> Array:
+    centre, half = np.array([bbox.center.position.x, bbox.center.position.y]), np.array([bbox.size_x, bbox.size_y]) / 2
+    return np.concatenate([centre - half, centre + half])
+
+
+def _detection_2d(header: Message, box: Array, results: list[Message], track: str) -> Message:
+    position = new("vision_msgs/msg/Point2D", x=(box[0] + box[2]) / 2, y=(box[1] + box[3]) / 2)
+    centre = new("vision_msgs/msg/Pose2D", position=position)
+    bbox = new("vision_msgs/msg/BoundingBox2D", center=centre, size_x=box[2] - box[0], size_y=box[3] - box[1])
+    return new("vision_msgs/msg/Detection2D", header=header, results=results, bbox=bbox, id=track)
+
+
+def _entry(name: str, score: float, **pose: Any) -> Message:
+    hypothesis = new("vision_msgs/msg/ObjectHypothesis", class_id=name, score=float(score))
+    placed = {"pose": new("geometry_msgs/msg/PoseWithCovariance", **pose)} if pose else {}
+    return new("vision_msgs/msg/ObjectHypothesisWithPose", hypothesis=hypothesis, **placed)
+
+
+def _measures(item: Object) -> list[Message]:
+    entries = [_entry(key, value) for key in _NUMBERS if (value := getattr(item, key)) is not None]
+    entries += [_entry(f"{key}={text}", 1.0) for key in _TEXTS if (text := getattr(item, key)) is not None]
+    entries += [_entry(f"detection={camera}", row) for camera, row in item.detections.items()]
+    if item.velocity is not None:
+        pose = new("geometry_msgs/msg/Pose", position=vector("Point", item.velocity))
+        entries.append(_entry("velocity", float(np.linalg.norm(item.velocity)), pose=pose))
+    return entries

@@ -1,0 +1,91 @@
+"""Build and serialise messages. Nodes publish and take the same bytes that a bag stores."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from rosbags.interfaces import Nodetype
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+Message = Any
+"""A message of rosbags or of rclpy: their fields have the same names."""
+
+IMAGE = "sensor_msgs/msg/Image"
+COMPRESSED_IMAGE = "sensor_msgs/msg/CompressedImage"
+CAMERA_INFO = "sensor_msgs/msg/CameraInfo"
+CLOUD = "sensor_msgs/msg/PointCloud2"
+TF = "tf2_msgs/msg/TFMessage"
+DETECTIONS_2D = "vision_msgs/msg/Detection2DArray"
+DETECTIONS_3D = "vision_msgs/msg/Detection3DArray"
+
+# The layout of vision_msgs 4, which Humble and later ship and rosbags does not.
+_VISION_MSGS = {
+    "Point2D": "float64 x; float64 y",
+    "Pose2D": "Point2D position; float64 theta",
+    "BoundingBox2D": "Pose2D center; float64 size_x; float64 size_y",
+    "BoundingBox3D": "geometry_msgs/Pose center; geometry_msgs/Vector3 size",
+    "ObjectHypothesis": "string class_id; float64 score",
+    "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis; geometry_msgs/PoseWithCovariance pose",
+    "Detection2D": "std_msgs/Header header; ObjectHypothesisWithPose[] results; BoundingBox2D bbox; string id",
+    "Detection3D": "std_msgs/Header header; ObjectHypothesisWithPose[] results; BoundingBox3D bbox; string id",
+    "Detection2DArray": "std_msgs/Header header; Detection2D[] detections",
+    "Detection3DArray": "std_msgs/Header header; Detection3D[] detections",
+}
+
+
+@cache
+def typestore() -> Typestore:
+    """Every message type that the package reads or writes."""
+    store = get_typestore(Stores.ROS2_JAZZY)
+    for name, layout in _VISION_MSGS.items():
+        store.register(get_types_from_msg(layout.replace("; ", "\n"), f"vision_msgs/msg/{name}"))
+    return store
+
+
+def new(kind: str, **values: Any) -> Message:
+    """A message of type `package/msg/Name`. Fields left out share one default, so never change it in place."""
+    return typestore().types[kind](**{**_defaults(kind), **values})
+
+
+def serialize(message: Message) -> bytes:
+    """The message as CDR."""
+    return bytes(typestore().serialize_cdr(message, message.__msgtype__))
+
+
+def deserialize(data: bytes, kind: str) -> Message:
+    """A message from CDR. Its arrays are views of `data`."""
+    return typestore().deserialize_cdr(data, kind)
+
+
+def header(stamp_ns: int, frame_id: str) -> Message:
+    """A std_msgs/Header."""
+    seconds, nanoseconds = divmod(stamp_ns, 10**9)
+    return new(
+        "std_msgs/msg/Header", stamp=new("builtin_interfaces/msg/Time", sec=seconds, nanosec=nanoseconds), frame_id=frame_id
+    )
+
+
+def stamp_of(message: Message) -> int:
+    """The header's stamp, in nanoseconds."""
+    return int(message.header.stamp.sec) * 10**9 + int(message.header.stamp.nanosec)
+
+
+def frame_of(message: Message) -> str:
+    """The header's frame, as TF spells it."""
+    return message.header.frame_id.lstrip("/")
+
+
+@cache
+def _defaults(kind: str) -> dict[str, Any]:
+    values = {name: _default(*description) for name, description in typestore().fielddefs[kind][1]}
+    return values | {"w": 1.0} if kind == "geometry_msgs/msg/Quaternion" else values
+
+
+def _default(node: Nodetype, details: Any) -> Any:
+    if node == Nodetype.NAME:
+        return new(details)
+    if node == Nodetype.BASE:
+        return "" if details[0] == "string" else np.dtype(details[0]).type(0).item()
+    (item_node, item), length = details
+    return np.zeros(length * (node == Nodetype.ARRAY), item[0]) if item_node == Nodetype.BASE and item[0] != "string" else []
