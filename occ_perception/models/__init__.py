@@ -1,0 +1,1 @@
+"""The detector and the depth network, and the runtimes that execute them."""

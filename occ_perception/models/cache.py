@@ -1,0 +1,92 @@
+"""Built engines on disk: checksummed, written atomically, and built by one process at a time."""
+
+import hashlib
+import json
+import logging
+import os
+import shutil
+import tempfile
+import zlib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+import filelock
+import platformdirs
+
+from occ_perception.errors import InputError
+
+_log = logging.getLogger(__name__)
+_T = TypeVar("_T")
+
+
+def cache_folder() -> Path:
+    """Where engines are kept."""
+    return (
+        Path(os.environ.get("OCC_PERCEPTION_CACHE") or platformdirs.user_cache_dir("occ_perception")).expanduser().resolve()
+    )
+
+
+def cached(name: str, key: Mapping[str, object], build: Callable[[Path], bytes], load: Callable[[bytes], _T | None]) -> _T:
+    """Load an entry, first building it if it is absent, damaged or refused.
+
+    `build` is given a scratch folder. `load` refuses an entry by returning None.
+    """
+    digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:20]
+    path = cache_folder() / f"{name}-{digest}.engine"
+    # Reading takes no lock, so a read-only cache works.
+    if (loaded := _load(path, load)) is not None:
+        return loaded
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(path.with_suffix(".lock"))
+        if not _acquire_now(lock):
+            _log.info("waiting for another process that is building %s", name)
+            lock.acquire()
+        try:
+            if (loaded := _load(path, load)) is None:
+                if path.exists():
+                    _log.warning("the cached engine %s does not load, so it is built again", path)
+                _store(path, build)
+                loaded = _load(path, load)
+        finally:
+            lock.release()
+    except OSError as error:
+        raise InputError(
+            f"cannot write the engine cache {path.parent}: {error.strerror}; set OCC_PERCEPTION_CACHE to a writable folder"
+        ) from error
+    if loaded is None:
+        raise InputError(f"the newly built engine {path} does not load; free some memory, or choose another 'runtime'")
+    return loaded
+
+
+def _acquire_now(lock: filelock.BaseFileLock) -> bool:
+    try:
+        lock.acquire(timeout=0)
+    except filelock.Timeout:
+        return False
+    return True
+
+
+def _checksum(content: bytes) -> bytes:
+    return zlib.crc32(content).to_bytes(4, "little")
+
+
+def _load(path: Path, load: Callable[[bytes], _T | None]) -> _T | None:
+    if not os.access(path, os.R_OK):
+        return None
+    with path.open("rb") as file:
+        checksum, content = file.read(4), file.read()
+    return load(content) if content and checksum == _checksum(content) else None
+
+
+def _store(path: Path, build: Callable[[Path], bytes]) -> None:
+    prefix = f"{path.stem}.building-"
+    for abandoned in path.parent.glob(f"{prefix}*"):
+        shutil.rmtree(abandoned, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=prefix, dir=path.parent) as scratch:
+        content = build(Path(scratch))
+        entry = Path(scratch, "entry")
+        with entry.open("wb") as file:
+            file.writelines((_checksum(content), content))
+        entry.replace(path)

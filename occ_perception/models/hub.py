@@ -1,0 +1,111 @@
+"""Finds a checkpoint on disk, downloading it only when it is not there."""
+
+import hashlib
+import json
+import logging
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+from huggingface_hub.utils import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
+
+from occ_perception.errors import InputError
+from occ_perception.models.failures import first_line
+
+_log = logging.getLogger(__name__)
+_FILES = [
+    "config.json",
+    "preprocessor_config.json",
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "model-*.safetensors",
+]
+_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A `transformers` checkpoint, as far as it can be read without `transformers`."""
+
+    name: str
+    folder: Path
+    revision: str
+    """The hub's commit, or a hash of a folder's files."""
+    config: dict[str, Any]
+    preprocessor: dict[str, Any]
+
+    @classmethod
+    def open(cls, name_or_dir: str) -> "Checkpoint":
+        folder = fetch(name_or_dir)
+        revision = _content_hash(folder) if Path(name_or_dir).expanduser().is_dir() else folder.name
+        return cls(
+            name_or_dir, folder, revision, read_json(folder / "config.json"), read_json(folder / "preprocessor_config.json")
+        )
+
+    def require_task(self, suffix: str, role: str) -> None:
+        """Refuse a checkpoint that was trained for something else."""
+        architectures = self.config.get("architectures") or ["model of no stated architecture"]
+        if not any(name.endswith(suffix) for name in architectures):
+            raise InputError(f"'{self.name}' is a {architectures[0]}; set '{role}' to a *{suffix} checkpoint")
+
+
+def fetch(name_or_dir: str | Path) -> Path:
+    """The checkpoint's folder. The network is used only for a hub name whose files are not cached."""
+    name, folder = str(name_or_dir), Path(name_or_dir).expanduser()
+    if not (name and folder.is_dir()):
+        if folder.exists() or not _HUB_NAME.fullmatch(name):
+            raise InputError(f"the model '{name}' is not a folder; give a checkpoint folder, or a hub name as owner/model")
+        folder = _cached_snapshot(name) or _download(name)
+    if missing := _missing_file(folder):
+        raise InputError(f"the model '{name}' has no {missing}; save the model and its image processor with save_pretrained")
+    return folder.resolve()
+
+
+def _cached_snapshot(name: str) -> Path | None:
+    config = huggingface_hub.try_to_load_from_cache(name, "config.json")
+    return Path(config).parent if isinstance(config, str) and not _missing_file(Path(config).parent) else None
+
+
+def _download(name: str) -> Path:
+    _log.info("downloading %s", name)
+    hub_log = logging.getLogger("huggingface_hub")
+    level, had_bars = hub_log.level, not are_progress_bars_disabled()
+    hub_log.setLevel(logging.ERROR)
+    disable_progress_bars()
+    try:
+        return Path(huggingface_hub.snapshot_download(name, allow_patterns=_FILES))
+    except Exception as error:  # Which classes a failed request raises depends on the hub client's HTTP library.
+        raise InputError(
+            f"cannot download the model '{name}' ({first_line(error)}); check the name and the network, or give a folder"
+        ) from error
+    finally:
+        hub_log.setLevel(level)
+        if had_bars:
+            enable_progress_bars()
+
+
+def _missing_file(folder: Path) -> str | None:
+    index = folder / "model.safetensors.index.json"
+    weights = sorted(set(read_json(index).get("weight_map", {}).values())) if index.is_file() else ["model.safetensors"]
+    return next(
+        (name for name in ("config.json", *weights, "preprocessor_config.json") if not (folder / name).is_file()), None
+    )
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """One of a checkpoint's JSON files."""
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"cannot read {path} ({first_line(error)}); restore the file") from error
+
+
+def _content_hash(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for path in sorted(path for pattern in _FILES for path in folder.glob(pattern)):
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+    return f"sha256:{digest.hexdigest()}"

@@ -1,0 +1,47 @@
+"""What an engine is made from, and the size at which its network sees an image."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+
+from occ_perception.arrays import Array
+
+Size = tuple[int, int]
+"""Height and width, in pixels."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One network at one shape and precision. It takes an RGB uint8 image of `input_size`."""
+
+    task: str
+    """'detection' or 'depth'."""
+    folder: str
+    revision: str
+    input_size: Size
+    network_size: Size
+    precision: str
+
+
+def fit_size(image_size: Size, pixels: int, multiple: int) -> Size:
+    """The size nearest in aspect to the image's that has about this many pixels, and never more."""
+    cells = pixels // multiple**2
+    short = max(1, round(math.sqrt(cells * min(image_size) / max(image_size))))
+    long = min(cells // short, round(short * max(image_size) / min(image_size)))
+    rows, columns = (short, long) if image_size[0] <= image_size[1] else (long, short)
+    return rows * multiple, columns * multiple
+
+
+def pooling(source: Size, target: Size) -> int:
+    """Resizing is bilinear to this many times the target, then a box average, so that no pixel is skipped."""
+    return math.ceil(min(source[0] / target[0], source[1] / target[1]) / 2)
+
+
+def resize(image: Array, size: Size) -> Array:
+    """The resizing that a GPU does inside the graph."""
+    if image.shape[:2] == size:
+        return image
+    factor = pooling((image.shape[0], image.shape[1]), size)
+    image = cv2.resize(image, (size[1] * factor, size[0] * factor), interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(image, size[::-1], interpolation=cv2.INTER_AREA) if factor > 1 else image

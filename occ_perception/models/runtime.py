@@ -1,0 +1,89 @@
+"""The interface of a runtime, and the choice of one."""
+
+import ctypes
+import logging
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import Protocol
+
+from occ_perception.arrays import Array
+from occ_perception.config import Settings
+from occ_perception.errors import InputError
+from occ_perception.models.failures import require
+from occ_perception.models.recipe import Recipe
+
+_log = logging.getLogger(__name__)
+
+Engine = Callable[[Array], list[Array]]
+"""Runs one recipe: an image in, float32 arrays out, which the caller may keep."""
+
+TENSORRT_MODULES = ("tensorrt", "tensorrt_rtx")
+"""In order of preference."""
+
+
+class Runtime(Protocol):
+    """Makes engines."""
+
+    name: str
+    on_gpu: bool
+
+    def fastest_precision(self, task: str) -> str:
+        """The fastest precision that keeps this task's accuracy on this hardware."""
+
+    def load(self, recipe: Recipe) -> Engine:
+        """The engine, from the cache or newly built."""
+
+
+def has_nvidia_gpu() -> bool:
+    """Whether the CUDA driver offers this process a device."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    count = ctypes.c_int(0)
+    return driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value > 0
+
+
+def choose_runtime(settings: Settings) -> Runtime:
+    """The runtime that the settings name, or else the fastest that is installed."""
+    name, reason = _automatic() if settings.runtime == "auto" else (settings.runtime, "the 'runtime' setting asks for it")
+    runtime = _open(name)
+    level = logging.WARNING if settings.runtime == "auto" and not runtime.on_gpu and has_nvidia_gpu() else logging.INFO
+    _log.log(level, "using %s on the %s: %s", name, "GPU" if runtime.on_gpu else "CPU", reason)
+    return runtime
+
+
+def _automatic() -> tuple[str, str]:
+    reason = "there is no NVIDIA GPU"
+    if has_nvidia_gpu():
+        if find_spec("cuda") and any(find_spec(module) for module in TENSORRT_MODULES):
+            return "tensorrt", "there is an NVIDIA GPU"
+        reason = "there is an NVIDIA GPU, but occ_perception[tensorrt] is not installed"
+        if find_spec("torch"):
+            import torch
+
+            if torch.cuda.is_available():
+                return "torch", reason
+    if find_spec("torch") and not find_spec("openvino"):
+        return "torch", f"{reason}, and occ_perception[openvino] is not installed"
+    return "openvino", reason
+
+
+def _open(name: str) -> Runtime:
+    if name == "tensorrt":
+        if not has_nvidia_gpu():
+            raise InputError("TensorRT needs an NVIDIA GPU and its driver, and none was found; set 'runtime' to auto")
+        require("tensorrt", "the TensorRT runtime", "cuda")
+        require("tensorrt", "the TensorRT runtime", "cuda.bindings")
+        from occ_perception.models.tensorrt_runtime import TensorRtRuntime
+
+        return TensorRtRuntime()
+    if name == "openvino":
+        require("openvino", "the OpenVINO runtime", "openvino")
+        from occ_perception.models.openvino_runtime import OpenVinoRuntime
+
+        return OpenVinoRuntime()
+    require("export", "the PyTorch runtime", "torch", "transformers")
+    from occ_perception.models.torch_runtime import TorchRuntime
+
+    return TorchRuntime()
