@@ -10,7 +10,13 @@ def first_line(error: BaseException) -> str:
     return next(iter(str(error).strip().splitlines()), type(error).__name__).rstrip(".")
 
 
+def is_installed(module: str) -> bool:
+    """Whether the module is there, without importing it."""
+    parent = module.rpartition(".")[0]
+    return (not parent or is_installed(parent)) and find_spec(module) is not None
+
+
 def require(extra: str, purpose: str, *modules: str) -> None:
     """Check that optional packages are installed, without importing them."""
-    if missing := [name for name in modules if find_spec(name) is None]:
+    if missing := [name for name in modules if not is_installed(name)]:
         raise InputError(f"{purpose} needs {', '.join(missing)}; run: pip install 'occ_perception[{extra}]'")

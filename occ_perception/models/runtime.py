@@ -3,22 +3,18 @@
 import ctypes
 import logging
 from collections.abc import Callable
-from importlib.util import find_spec
 from typing import Protocol
 
 from occ_perception.arrays import Array
 from occ_perception.config import Settings
 from occ_perception.errors import InputError
-from occ_perception.models.failures import require
+from occ_perception.models.failures import first_line, is_installed, require
 from occ_perception.models.recipe import Recipe
 
 _log = logging.getLogger(__name__)
 
 Engine = Callable[[Array], list[Array]]
 """Runs one recipe: an image in, float32 arrays out, which the caller may keep."""
-
-TENSORRT_MODULES = ("tensorrt", "tensorrt_rtx")
-"""In order of preference."""
 
 
 class Runtime(Protocol):
@@ -44,6 +40,11 @@ def has_nvidia_gpu() -> bool:
     return driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value > 0
 
 
+def tensorrt_module() -> str:
+    """TensorRT proper where it is installed, as on a Jetson, and otherwise TensorRT-RTX."""
+    return "tensorrt" if is_installed("tensorrt") else "tensorrt_rtx"
+
+
 def choose_runtime(settings: Settings) -> Runtime:
     """The runtime that the settings name, or else the fastest that is installed."""
     name, reason = _automatic() if settings.runtime == "auto" else (settings.runtime, "the 'runtime' setting asks for it")
@@ -56,15 +57,15 @@ def choose_runtime(settings: Settings) -> Runtime:
 def _automatic() -> tuple[str, str]:
     reason = "there is no NVIDIA GPU"
     if has_nvidia_gpu():
-        if find_spec("cuda") and any(find_spec(module) for module in TENSORRT_MODULES):
+        if is_installed("cuda.bindings") and is_installed(tensorrt_module()):
             return "tensorrt", "there is an NVIDIA GPU"
         reason = "there is an NVIDIA GPU, but occ_perception[tensorrt] is not installed"
-        if find_spec("torch"):
+        if is_installed("torch"):
             import torch
 
             if torch.cuda.is_available():
                 return "torch", reason
-    if find_spec("torch") and not find_spec("openvino"):
+    if is_installed("torch") and not is_installed("openvino"):
         return "torch", f"{reason}, and occ_perception[openvino] is not installed"
     return "openvino", reason
 
@@ -73,10 +74,11 @@ def _open(name: str) -> Runtime:
     if name == "tensorrt":
         if not has_nvidia_gpu():
             raise InputError("TensorRT needs an NVIDIA GPU and its driver, and none was found; set 'runtime' to auto")
-        require("tensorrt", "the TensorRT runtime", "cuda")
-        require("tensorrt", "the TensorRT runtime", "cuda.bindings")
-        from occ_perception.models.tensorrt_runtime import TensorRtRuntime
-
+        require("tensorrt", "the TensorRT runtime", tensorrt_module(), "cuda.bindings")
+        try:
+            from occ_perception.models.tensorrt_runtime import TensorRtRuntime
+        except (ImportError, OSError) as error:
+            raise InputError(f"TensorRT does not load ({first_line(error)}); reinstall it, or change 'runtime'") from error
         return TensorRtRuntime()
     if name == "openvino":
         require("openvino", "the OpenVINO runtime", "openvino")
