@@ -1,0 +1,66 @@
+"""Drive a rig through a scene."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from occ_perception.datasets.bag_writer import write_bag
+from occ_perception.frames import Frame, Scan, View
+from occ_perception.geometry.transforms import inverse, rigid
+from occ_perception.messages.objects import objects_2d_message, objects_3d_message
+from occ_perception.messages.sensors import frame_messages, sensor_topic
+from occ_perception.messages.types import header
+from occ_perception.objects import Object
+from occ_perception.simulation.checks import check_number
+from occ_perception.simulation.collisions import actor_path, rig_path, touches
+from occ_perception.simulation.rig import Rig
+from occ_perception.simulation.scene import Scene
+from occ_perception.simulation.sensors import photograph, sweep
+from occ_perception.simulation.stage import Stage
+from occ_perception.simulation.truth import Shot, true_objects
+
+START_NS = 1_700_000_000 * 10**9
+
+
+def simulate(scene: Scene, rig: Rig, frames: int) -> Iterator[tuple[Frame, list[Object]]]:
+    """Each frame, with the truth in `base_link`. An object that no camera faces has truncation 1 and no image values."""
+    check_number("frames", frames, 1, whole=True)
+    route = rig_path(rig, frames / rig.rate)
+    stage = Stage(
+        scene, (i for i, actor in enumerate(scene.actors) if not (scene.road and touches(actor_path(actor), route)))
+    )
+    return (_capture(scene, stage, rig, index) for index in range(frames))
+
+
+def write_drive(out: Path, scene: Scene, rig: Rig, frames: int) -> None:
+    """Write the sensors' messages and the truth to a new MCAP bag."""
+    drive, cameras = simulate(scene, rig, frames), [name for name, _ in rig.cameras]
+    with write_bag(Path(out)) as write:
+        for index, (frame, truth) in enumerate(tqdm(drive, "simulating", frames, unit="frame", disable=None)):
+            stamp = frame.stamp_ns
+            for topic, message in frame_messages(frame, first=index == 0, compressed=True):
+                write(topic, stamp, message)
+            write("ground_truth/objects_3d", stamp, objects_3d_message(header(stamp, frame.frame_id), truth))
+            for view in frame.views:
+                message = objects_2d_message(header(stamp, view.frame_id), (o for o in truth if o.camera == view.name))
+                write(sensor_topic(view.name, cameras, "ground_truth/objects_2d"), stamp, message)
+
+
+def _capture(scene: Scene, stage: Stage, rig: Rig, index: int) -> tuple[Frame, list[Object]]:
+    time = index / rig.rate
+    stamp, rng = START_NS + round(time * 1e9), np.random.default_rng([scene.seed, index])
+    odom_from_base = rig.odom_from_base(time)
+    moment, stage_from_base = stage.at(time, odom_from_base[:2, 3]), rigid(odom_from_base[:3, :3])
+    views, shots, scans = [], [], []
+    if rig.beams:
+        points = sweep(moment, rig, stage_from_base @ rig.base_from_lidar, rng)
+        scans.append(Scan(points, rig.base_from_lidar, stamp_ns=stamp))
+    for name, yaw in rig.cameras:
+        mounting = rig.base_from_camera(yaw)
+        image, owners = photograph(moment, rig.lens, stage_from_base @ mounting, rng)
+        views.append(View(rig.lens, mounting, image, name=name, frame_id=f"{name}_optical", stamp_ns=stamp))
+        shots.append(Shot(name, rig.lens, stage_from_base @ mounting, owners))
+    frame = Frame(tuple(views), tuple(scans), stamp, odom_from_output=odom_from_base, name=f"{index:06d}")
+    return frame, true_objects(scene, moment, time, inverse(stage_from_base), shots)
