@@ -1,0 +1,170 @@
+"""How badly a box explains a detection, as a negative log probability. What no sensor saw costs nothing."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from occ_perception.amodal.evidence import Evidence
+from occ_perception.amodal.priors import Prior, likeliest
+from occ_perception.arrays import Array, kernel
+from occ_perception.geometry.shapes import LOWER_PLANES, PLANES
+from occ_perception.geometry.solids import F, aim, distance, image_bounds, passage, place_solid
+from occ_perception.scene.ground import Ground, ground_at
+
+IMPOSSIBLE = 1e9
+
+
+class Weights(NamedTuple):
+    """The constants of the cost. Lengths are in metres."""
+
+    size: float = 1.0
+    """Lambda, the strength of the size prior."""
+    points: float = 50.0
+    """The most that all points together can gain: neighbouring returns share their errors."""
+    half_points: float = 18.0
+    """The number of points that gains half of that."""
+    noise: float = 0.06
+    """How far a real surface lies from the shape's."""
+    noise_per_metre: float = 0.001
+    inset: float = 0.05
+    """How far a vehicle's skin lies inside its box, which also holds mirrors and bumpers."""
+    inside: float = 0.2
+    """What a point gains inside a vehicle, where windows let rays in."""
+    rays: float = 200.0
+    half_rays: float = 180.0
+    shrink: float = 0.1
+    """Rays may graze the shape this deep."""
+    glass: float = 0.25
+    """What a ray through the upper part of a vehicle costs, against one through its body."""
+    edge: float = 0.045
+    """The error of an image box's edge, as a share of its size."""
+    edge_pixels: float = 1.0
+    ground: float = 0.07
+    heading: float = 1.2
+    """What a vehicle pays for standing askew to the road."""
+    voxel: float = 0.1
+    temperature: float = 0.6
+
+
+class Problem(NamedTuple):
+    """One detection, and all that its box must agree with besides the returns."""
+
+    box2d: Array
+    open_sides: Array
+    projection: Array
+    centre: Array
+    """Where the camera stands."""
+    image_size: Array
+    prior: Prior
+    ground: Ground
+    others: Array
+    """The boxes already placed."""
+    road: Array
+    """Rows of cosine, sine and cost: the headings that vehicles here tend to have."""
+    weights: Weights
+    solid: Array
+    """Scratch space."""
+
+
+@kernel
+def total_cost(box: Array, problem: Problem, evidence: Evidence, bound: float) -> float:
+    """The whole cost, or some value above `bound` as soon as it is sure to exceed it."""
+    if min(box[3], box[4]) < 2.5 * problem.weights.inset or box[5] < 0.1:
+        return IMPOSSIBLE
+    weights = problem.weights
+    variant, cost = likeliest(problem.prior, box)
+    cost = weights.size * cost + ground_cost(box, problem) + image_cost(box, problem, variant)
+    if problem.prior.vehicle:
+        cost += _placement_cost(box, problem)
+    gain = weights.points * evidence.point_count / (evidence.point_count + weights.half_points)
+    if cost - gain > bound:
+        return cost - gain
+    cost -= gain * agreement(box, problem, evidence, variant)
+    return cost if cost > bound else cost + trespass(problem, evidence)
+
+
+@kernel
+def ground_cost(box: Array, problem: Problem) -> float:
+    """For floating over the ground or sinking into it."""
+    height, sigma = ground_at(problem.ground, box[0], box[1])
+    return _heavy_tailed((box[2] - box[5] / 2 - height) ** 2 / (sigma**2 + problem.weights.ground**2))
+
+
+@kernel
+def image_cost(box: Array, problem: Problem, variant: int) -> float:
+    """For missing the edges of the image box. Past an open side, the shape may run on for that side's price."""
+    seen, weights = problem.box2d, problem.weights
+    bounds = image_bounds(problem.prior.outlines[variant], box, problem.projection)
+    cost, closed = 0.0, 1.0
+    for side in range(4):
+        axis = side % 2
+        overhang = (min(max(bounds[side], 0.0), problem.image_size[axis] - 1) - seen[side]) * (1 if side > 1 else -1)
+        sigma = weights.edge * (seen[2 + axis] - seen[axis] + seen[3] - seen[1]) / 2 + weights.edge_pixels
+        squared = (overhang / sigma) ** 2 / (1 if axis or problem.prior.vehicle else 4)  # arms and legs swing
+        if overhang > 0 and problem.open_sides[side] < squared:
+            full = _heavy_tailed(squared)
+            cost += min(full, problem.open_sides[side] + 0.15 * full)
+        else:
+            closed *= 1 + squared / 4  # one logarithm serves all these sides
+    return cost + _heavy_tailed(4 * (closed - 1))
+
+
+@kernel
+def agreement(box: Array, problem: Problem, evidence: Evidence, variant: int) -> float:
+    """The share of the points that lie on the shape. This places `problem.solid`."""
+    weights, solid, points = problem.weights, problem.solid, evidence.points
+    place_solid(problem.prior.planes[variant], box, weights.inset if problem.prior.vehicle else 0.0, solid)
+    reach = np.sqrt((box[0] - evidence.origin[0]) ** 2 + (box[1] - evidence.origin[1]) ** 2)
+    sharpness = F(0.5 / (weights.noise * (1 if problem.prior.vehicle else 1.5) + weights.noise_per_metre * reach) ** 2)
+    inside, total = F(weights.inside if problem.prior.vehicle else 0.8), F(0)
+    for i in range(points.shape[1]):
+        gap = distance(solid, points[0, i], points[1, i], points[2, i])
+        closeness = F(1) / (F(1) + gap * gap * sharpness)
+        total += max(closeness * closeness, inside if gap < 0 else F(0))
+    return total / max(evidence.points_used, 1)
+
+
+@kernel
+def trespass(problem: Problem, evidence: Evidence) -> float:
+    """For the rays that passed through the placed shape. Those that stopped short of it say nothing."""
+    weights, solid, rays = problem.weights, problem.solid, evidence.rays
+    aim(solid, evidence.origin, weights.shrink)
+    lower, upper = (F(1), F(weights.glass)) if problem.prior.vehicle else (F(0.05), F(0.3))  # between legs and spokes
+    total = F(0)
+    for i in range(rays.shape[1]):
+        x, y, z, length = rays[0, i], rays[1, i], rays[2, i], rays[3, i]
+        lower_in, lower_out = passage(solid, 0, LOWER_PLANES, x, y, z)
+        upper_in, upper_out = passage(solid, LOWER_PLANES, PLANES, x, y, z)
+        through_lower = min(max((min(lower_out, F(1)) - lower_in) * length * F(2), F(0)), F(1))
+        through_upper = min(max((min(upper_out, F(1)) - upper_in) * length, F(0)), F(1))
+        total += max(lower * through_lower, upper * through_upper)
+    return total / max(evidence.rays_used, 1) * weights.rays * evidence.ray_count / (evidence.ray_count + weights.half_rays)
+
+
+@kernel
+def _placement_cost(box: Array, problem: Problem) -> float:
+    """For standing askew to the road, and for reaching into a box that is already placed."""
+    cos, sin, road, others = np.cos(box[6]), np.sin(box[6]), problem.road, problem.others
+    askew = 1.0
+    for k in range(len(road)):
+        askew = min(askew, road[k, 2] + (sin * road[k, 0] - cos * road[k, 1]) ** 2 / 0.03)
+    cost = problem.weights.heading * askew
+    for k in range(len(others)):
+        dx, dy, length, width = others[k, 0] - box[0], others[k, 1] - box[1], others[k, 3], others[k, 4]
+        if dx * dx + dy * dy < ((length + box[3]) / 2 + 0.5) ** 2:
+            c, s = others[k, 7], others[k, 8]
+            along, across = abs(cos * c + sin * s), abs(sin * c - cos * s)
+            depth = min(  # by the separating axis theorem
+                (box[3] + length * along + width * across) / 2 - abs(cos * dx + sin * dy),
+                (box[4] + length * across + width * along) / 2 - abs(cos * dy - sin * dx),
+                (length + box[3] * along + box[4] * across) / 2 - abs(c * dx + s * dy),
+                (width + box[3] * across + box[4] * along) / 2 - abs(c * dy - s * dx),
+            )
+            cost += 8 * min(max(depth, 0.0), 1.0)
+    return cost
+
+
+@kernel
+def _heavy_tailed(squared: float) -> float:
+    """Student's t with four degrees of freedom, of a squared error in standard deviations."""
+    return 2.5 * np.log(1 + squared / 4)

@@ -1,0 +1,148 @@
+"""What a box is judged against: a sample of the returns that may lie on the object, and of the rays that may cross it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from occ_perception.arrays import Array, compiled
+from occ_perception.geometry.solids import contains
+from occ_perception.scene.sight import DEPTH, HEIGHT, OFF_GROUND, SENSOR, Sight, U, V, X, Y, Z, rows_within
+
+BORDER = 3.0
+"""A box within so many pixels of the image's edge is cut off by it."""
+CLOSED = 99.0
+_LANES = 16
+_FAR = 1e3
+_HASH_SLOTS = 1 << 14
+
+
+class Evidence(NamedTuple):
+    """Both samples are padded to whole SIMD registers with entries that add nothing."""
+
+    points: Array
+    """3 x N."""
+    point_count: int
+    """Distinct places with a return, of which `points` holds a sample."""
+    points_used: int
+    rays: Array
+    """4 x M: from `origin` to a return, and the length of that."""
+    ray_count: int
+    rays_used: int
+    origin: Array
+
+
+@compiled
+def neighbourhood(sight: Sight, box: Array, grow: float) -> Array:
+    """The rows of the returns in an image box grown by a share of its size, and on past any edge that cuts it off."""
+    height = box[3] - box[1]
+    side = grow * max(box[2] - box[0], 0.7 * height)
+    left = box[0] - side if box[0] > BORDER else -np.inf
+    right = box[2] + side if box[2] < sight.width - 1 - BORDER else np.inf
+    top = box[1] - 0.15 * height if box[1] > BORDER else -np.inf
+    bottom = box[3] + 0.5 * grow * height if box[3] < sight.height - 1 - BORDER else np.inf
+    return rows_within(sight, left, top, right, bottom)
+
+
+@compiled
+def candidates(sight: Sight, rows: Array, owner: Array, box: Array, near: float, far: float, voxel: float) -> Array:
+    """The rows that may lie on the object: in its image box, off the ground, unclaimed, and one to a voxel.
+
+    Thinning lets the few returns from a far or slanted side count against the many from the near one.
+    """
+    returns, kept, count = sight.returns, np.empty(len(rows), np.int64), 0
+    slack = 0.03 * (box[2] - box[0]) + 1
+    left = box[0] - slack if box[0] > BORDER else -np.inf
+    right = box[2] + slack if box[2] < sight.width - 1 - BORDER else np.inf
+    top = box[1] - 2 if box[1] > BORDER else -np.inf
+    bottom = box[3] + 2 if box[3] < sight.height - 1 - BORDER else np.inf
+    taken, scale = np.zeros(_HASH_SLOTS, np.bool_), 1 / voxel
+    for k in rows:
+        free = (returns[k, HEIGHT] > OFF_GROUND) & (owner[k] < 0) & (returns[k, DEPTH] > near) & (returns[k, DEPTH] < far)
+        if free & (returns[k, U] > left) & (returns[k, U] < right) & (returns[k, V] > top) & (returns[k, V] < bottom):
+            x, y, z = (returns[k, X] + _FAR) * scale, (returns[k, Y] + _FAR) * scale, (returns[k, Z] + _FAR) * scale
+            slot = (int(x) * 73856093 ^ int(y) * 19349663 ^ int(z) * 83492791) % _HASH_SLOTS
+            kept[count] = k
+            count += not taken[slot]
+            taken[slot] = True
+    return kept[:count]
+
+
+@compiled
+def rows_near(sight: Sight, rows: Array, box: Array, margin: float) -> Array:
+    """The rows whose returns lie over or within `margin` of a 3D box's footprint."""
+    returns, kept, count = sight.returns, np.empty(len(rows) + 1, np.int64), 0
+    cos, sin = np.cos(box[6]), np.sin(box[6])
+    for k in rows:
+        kept[count] = k
+        count += contains(box, cos, sin, returns[k, X], returns[k, Y], margin)
+    return kept[:count]
+
+
+@compiled
+def gather(sight: Sight, surface: Array, rows: Array, near: float, most_points: int, most_rays: int) -> Evidence:
+    """Sample the `surface` rows as points, and the `rows` that reach past `near` as rays of the sensor that sees most."""
+    returns = sight.returns
+    points_used = min(len(surface), most_points)
+    points = np.full((3, _padded(points_used)), _FAR, np.float32)
+    for i in range(points_used):
+        for axis in range(3):
+            points[axis, i] = returns[surface[_pick(i, points_used, len(surface))], axis]
+
+    votes = np.zeros(len(sight.origins))
+    for k in surface if len(votes) > 1 else surface[:0]:
+        votes[int(returns[k, SENSOR])] += 1
+    sensor = np.argmax(votes)
+    reaching, count, origin = np.empty(len(rows) + 1, np.int64), 0, sight.origins[sensor].copy()
+    for k in rows:
+        reaching[count] = k
+        count += (returns[k, DEPTH] > near + (returns[k, HEIGHT] < OFF_GROUND)) & (returns[k, SENSOR] == sensor)
+    rays_used = min(count, most_rays)
+    rays = np.zeros((4, _padded(rays_used)), np.float32)
+    for i in range(rays_used):
+        k = reaching[_pick(i, rays_used, count)]
+        x, y, z = returns[k, X] - origin[0], returns[k, Y] - origin[1], returns[k, Z] - origin[2]
+        rays[0, i], rays[1, i], rays[2, i], rays[3, i] = x, y, z, np.sqrt(x * x + y * y + z * z)
+    return Evidence(points, len(surface), points_used, rays, count, rays_used, origin)
+
+
+@compiled
+def open_sides(sight: Sight, rows: Array, box: Array, depth: float, nearer: Array, costs: Array) -> None:
+    """Fill in the cost of letting an object at `depth` run on past the left, top, right and bottom of its visible box.
+
+    It is low where returns or `nearer` image boxes show something in front of the object just outside that side.
+    """
+    returns, width, height = sight.returns, box[2] - box[0], box[3] - box[1]
+    band, seen, blocked = max(0.15 * height, 4.0), np.ones(4), np.zeros(4)
+    for k in rows[:: 1 + len(rows) // 500]:
+        u, v, side = returns[k, U], returns[k, V], -1
+        if box[1] + 0.3 * height < v < box[3] and not box[0] <= u <= box[2]:
+            side = 0 if box[0] - band < u < box[0] else 2 if box[2] < u < box[2] + band else -1
+        elif box[0] < u < box[2] and box[3] - band / 2 < v < box[3] + band:
+            side = 3
+        if side >= 0:
+            seen[side] += 1
+            blocked[side] += returns[k, DEPTH] < depth - 0.7 and returns[k, HEIGHT] > OFF_GROUND
+    share = blocked / seen / 0.6
+    for other in nearer:
+        beside = (min(other[3], box[3]) - max(other[1], box[1])) / height
+        if other[0] < box[0] - band and other[2] > box[0] - 2:
+            share[0] = max(share[0], beside)
+        if other[2] > box[2] + band and other[0] < box[2] + 2:
+            share[2] = max(share[2], beside)
+        if other[1] < box[3] < other[3] - band:
+            share[3] = max(share[3], (min(other[2], box[2]) - max(other[0], box[0])) / width)
+    if box[0] < BORDER or box[2] > sight.width - 1 - BORDER:  # the tallest part may lie outside the image
+        share[1] = share[3] = max(share[3], 0.5)
+    for side in range(4):
+        costs[side] = -1.5 * np.log(min(share[side], 1.0) + 0.01)
+
+
+@compiled
+def _padded(count: int) -> int:
+    return (count + _LANES - 1) // _LANES * _LANES
+
+
+@compiled
+def _pick(i: int, used: int, count: int) -> int:
+    """The i-th of an even sample, jittered by the golden ratio so that it cannot fall in step with the beams."""
+    return min(int((i + (i * 0.618034 % 1 if used < count else 0.0)) * count / used), count - 1)

@@ -1,0 +1,143 @@
+"""KITTI object, tracking and raw folders as frames. Labels are never read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from occ_perception.arrays import Array
+from occ_perception.datasets.kitti_text import KittiCalibration, read_calibration, read_poses, read_stamps
+from occ_perception.errors import InputError
+from occ_perception.frames import Frame, Scan, View
+from occ_perception.geometry.camera import BODY_FROM_OPTICAL
+from occ_perception.geometry.transforms import inverse
+from occ_perception.messages.calibration import split_projection
+from occ_perception.messages.images import decode_image
+
+_START_NS, _PERIOD_NS = 1_000_000_000, 100_000_000
+
+
+@dataclass(frozen=True)
+class Record:
+    """Where one frame's files are."""
+
+    image: Path
+    cloud: Path | None
+    calibration: KittiCalibration
+    stamp_ns: int
+    sequence: str | None = None
+    odom_from_imu: Array | None = None
+
+    @property
+    def output_from_rectified(self) -> Array:
+        """From KITTI's label frame to the LiDAR's frame or, with no cloud, to the camera's body frame."""
+        if self.cloud is None:
+            return BODY_FROM_OPTICAL @ inverse(split_projection(self.calibration.projection, 1, 1)[1])
+        return np.linalg.inv(self.calibration.rectified_from_lidar)
+
+    def load(self) -> Frame:
+        """Read the image and the cloud."""
+        image = decode_image(np.fromfile(self.image, np.uint8), str(self.image))
+        camera, rectified_from_camera = split_projection(self.calibration.projection, image.shape[1], image.shape[0])
+        view = View(camera, self.output_from_rectified @ rectified_from_camera, image, stamp_ns=self.stamp_ns)
+        frame = Frame((view,), (), self.stamp_ns, "camera_body", None, self.image.stem, self.sequence, self.sequence is None)
+        lidar_from_output = self.calibration.rectified_from_lidar
+        if self.odom_from_imu is not None and self.calibration.lidar_from_imu is not None and lidar_from_output is not None:
+            imu_from_rectified = np.linalg.inv(lidar_from_output @ self.calibration.lidar_from_imu)
+            pose = self.odom_from_imu @ imu_from_rectified @ np.linalg.inv(self.output_from_rectified)
+            frame = replace(frame, odom_from_output=pose)
+        if self.cloud is None:
+            return frame
+        if self.cloud.stat().st_size % 16:
+            raise InputError(f"{self.cloud} is not whole rows of x, y, z and intensity in float32; copy it again")
+        scan = Scan(np.fromfile(self.cloud, "<f4").reshape(-1, 4), frame_id="velodyne", stamp_ns=self.stamp_ns)
+        return replace(frame, scans=(scan,), frame_id="velodyne")
+
+
+class KittiFolder:
+    """The frames of a KITTI-layout folder."""
+
+    cameras = ("camera",)
+
+    def __init__(self, records: list[Record]) -> None:
+        self.records = records
+        self.lidars = ("lidar",) if any(record.cloud for record in records) else ()
+
+    def __len__(self) -> int:
+        return len(self.records)
+
+    def __iter__(self) -> Iterator[Frame]:
+        return (record.load() for record in self.records)
+
+    @classmethod
+    def find(cls, folder: Path) -> "KittiFolder | None":
+        """The dataset in the folder, or None if it has no KITTI layout."""
+        for root in (folder, folder / "training", folder / "testing"):
+            if (root / "image_2").is_dir():
+                return cls(_object_records(root))
+            if (root / "image_02").is_dir() and not (root / "image_02/data").is_dir():
+                return cls([r for images in sorted(root.glob("image_02/*/")) if images.is_dir() for r in _tracking_records(root, images)])
+        drives = [path.parents[1] for depth in range(3) for path in sorted(folder.glob("*/" * depth + "image_02/data"))]
+        return cls([record for drive in drives for record in _raw_records(drive.resolve())]) if drives else None
+
+
+def _object_records(root: Path) -> list[Record]:
+    return [
+        _record(image, root / "velodyne", read_calibration(root / "calib" / f"{image.stem}.txt"), _START_NS + i * _PERIOD_NS)
+        for i, image in enumerate(_images(root / "image_2"))
+    ]
+
+
+def _tracking_records(root: Path, images: Path) -> list[Record]:
+    name = images.name
+    calibration, oxts = read_calibration(root / "calib" / f"{name}.txt"), root / "oxts" / f"{name}.txt"
+    poses = read_poses([oxts]) if oxts.is_file() else None
+    return [
+        replace(
+            _record(image, root / "velodyne" / name, calibration, _START_NS + _number(image) * _PERIOD_NS),
+            sequence=name,
+            odom_from_imu=None if poses is None else poses[_number(image, len(poses), oxts)],
+        )
+        for image in _images(images)
+    ]
+
+
+def _raw_records(drive: Path) -> list[Record]:
+    folder = drive if (drive / "calib_cam_to_cam.txt").is_file() else drive.parent
+    calibration = read_calibration(folder / "calib_cam_to_cam.txt", *sorted(folder.glob("calib_*velo*.txt")))
+    images, times = _images(drive / "image_02/data"), drive / "image_02/timestamps.txt"
+    stamps = read_stamps(times)
+    poses = read_poses([drive / "oxts/data" / f"{image.stem}.txt" for image in images]) if (drive / "oxts").is_dir() else None
+    return [
+        replace(
+            _record(image, drive / "velodyne_points/data", calibration, stamps[_number(image, len(stamps), times)]),
+            sequence=drive.name,
+            odom_from_imu=None if poses is None else poses[i],
+        )
+        for i, image in enumerate(images)
+    ]
+
+
+def _record(image: Path, clouds: Path, calibration: KittiCalibration, stamp_ns: int) -> Record:
+    """KITTI's own sequences lack a cloud here and there; such a frame has the camera alone."""
+    cloud = clouds / f"{image.stem}.bin"
+    if clouds.is_dir() and calibration.rectified_from_lidar is None:
+        raise InputError(f"the calibration of {image} has no Tr_velo_to_cam or R0_rect; add them")
+    return Record(image, cloud if cloud.is_file() else None, calibration, stamp_ns)
+
+
+def _images(folder: Path) -> list[Path]:
+    images = sorted(p for p in folder.iterdir() if p.suffix.lower() in (".png", ".jpg", ".jpeg") and p.name[0] != ".")
+    if not images:
+        raise InputError(f"{folder} holds no PNG or JPEG image; check the path")
+    return images
+
+
+def _number(image: Path, rows: float = np.inf, table: Path | None = None) -> int:
+    """The image's place in its sequence, which must be a row of the table."""
+    if not image.stem.isdecimal():
+        raise InputError(f"{image} is in a sequence but is not named by its frame number; rename or remove it")
+    if int(image.stem) >= rows:
+        raise InputError(f"{table} has {rows} rows, too few for {image.name}; copy it again")
+    return int(image.stem)

@@ -1,0 +1,1 @@
+"""How much of each object is hidden, and by what."""

@@ -1,0 +1,52 @@
+"""The ray test: of the returns whose line of sight crosses a shape, which stopped short of it, and which went through."""
+
+import numpy as np
+
+from occ_perception.arrays import Array, compiled, kernel
+from occ_perception.geometry.solids import MISS, SOLID_SHAPE, F, aim, contains, entry, image_bounds, place_solid
+from occ_perception.scene.sight import HEIGHT, Sight, X, Y, Z, rows_within
+
+BESIDE, SHORT, ON, THROUGH = range(4)
+_MOST_RAYS = 600
+_ABOVE_KERBS = 0.25
+
+
+@compiled
+def cast(sight: Sight, planes: Array, outline: Array, box: Array, tolerance: float) -> tuple[Array, Array]:
+    """A sample of the rows around a shape in the image, and each one's fate as the camera sees it.
+
+    Returns within `tolerance` metres of the box are the object's own. Seen from the camera, whatever stops a ray
+    short really does hide the shape, wherever the LiDAR stands. The ground hides nothing.
+    """
+    left, top, right, bottom = image_bounds(outline, box, sight.projection)
+    rows = rows_within(sight, max(left, 0.0), max(top, 0.0), min(right, sight.width - 1), min(bottom, sight.height - 1))
+    rows = rows[:: 1 + len(rows) // _MOST_RAYS]
+    solid = seen_from(planes, box, sight.centre, 0.04 * min(box[3], box[4]))
+    returns, fates, cos, sin = sight.returns, np.empty(len(rows), np.int64), np.cos(box[6]), np.sin(box[6])
+    for i, k in enumerate(rows):
+        x, y, z = returns[k, X], returns[k, Y], returns[k, Z]
+        reach = entry(solid, F(x - sight.centre[0]), F(y - sight.centre[1]), F(z - sight.centre[2]))
+        if reach >= MISS or (reach > 1 and returns[k, HEIGHT] < _ABOVE_KERBS):
+            fates[i] = BESIDE
+        elif contains(box, cos, sin, x, y, tolerance) and returns[k, HEIGHT] > 0.5 * _ABOVE_KERBS:
+            fates[i] = ON
+        else:
+            fates[i] = SHORT if reach > 1 else THROUGH
+    return rows, fates
+
+
+@compiled
+def seen_from(planes: Array, box: Array, origin: Array, shrink: float) -> Array:
+    """A shape on a box as a solid, ready for rays from `origin`."""
+    solid = np.empty(SOLID_SHAPE, np.float32)
+    place_solid(planes, box, 0.0, solid)
+    aim(solid, origin, shrink)
+    return solid
+
+
+@kernel
+def depth_at(sight: Sight, solid: Array, u: float, v: float) -> float:
+    """The depth at which a pixel meets a solid that is aimed from the camera, or MISS."""
+    m = sight.back_projection
+    x, y, z = m[0, 0] * u + m[0, 1] * v + m[0, 2], m[1, 0] * u + m[1, 1] * v + m[1, 2], m[2, 0] * u + m[2, 1] * v + m[2, 2]
+    return entry(solid, F(x), F(y), F(z))

@@ -1,0 +1,1 @@
+"""Tracks: one id, one size and a velocity for each object, also while it is hidden."""
