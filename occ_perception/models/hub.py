@@ -4,12 +4,15 @@ import hashlib
 import json
 import logging
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import huggingface_hub
-from huggingface_hub.utils import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
+from huggingface_hub import constants
+from huggingface_hub.utils.tqdm import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
 
 from occ_perception.errors import InputError
 from occ_perception.models.failures import first_line
@@ -70,17 +73,27 @@ def _cached_snapshot(name: str) -> Path | None:
 
 def _download(name: str) -> Path:
     _log.info("downloading %s", name)
-    hub_log = logging.getLogger("huggingface_hub")
-    level, had_bars = hub_log.level, not are_progress_bars_disabled()
-    hub_log.setLevel(logging.ERROR)
-    disable_progress_bars()
     try:
-        return Path(huggingface_hub.snapshot_download(name, allow_patterns=_FILES))
+        with _discreet():
+            return Path(huggingface_hub.snapshot_download(name, allow_patterns=_FILES))
     except Exception as error:  # Which classes a failed request raises depends on the hub client's HTTP library.
         raise InputError(
             f"cannot download the model '{name}' ({first_line(error)}); check the name and the network, or give a folder"
         ) from error
+
+
+@contextmanager
+def _discreet() -> Iterator[None]:
+    """The hub's client prints nothing, and tells the hub nothing about this machine's other software."""
+    hub_log = logging.getLogger("huggingface_hub")
+    level, had_bars, opted_out = hub_log.level, not are_progress_bars_disabled(), constants.HF_HUB_DISABLE_TELEMETRY
+    hub_log.setLevel(logging.ERROR)
+    disable_progress_bars()
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    try:
+        yield
     finally:
+        constants.HF_HUB_DISABLE_TELEMETRY = opted_out
         hub_log.setLevel(level)
         if had_bars:
             enable_progress_bars()

@@ -15,7 +15,7 @@ from occ_perception.models.runtime import Engine
 # Importing OpenVINO or NNCF sends usage statistics, unless their telemetry package fails to import. This makes it fail.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 
-import openvino
+import openvino  # noqa: E402
 
 _PRECISIONS = {"f32": "fp32", "f16": "fp16", "bf16": "bf16"}
 
