@@ -16,6 +16,8 @@ _RIG_OPTIONS = {
     "speed": (float, "M/S", "the rig's speed (default 6)"),
     "rate": (float, "HZ", "frames a second (default 10)"),
 }
+# The rig takes these in radians, and would refuse them in radians too.
+_DEGREE_LIMITS = {"camera_pitch": 85, "yaw_rate": 180}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, (kind, unit, text) in _RIG_OPTIONS.items():
         add("--" + name.replace("_", "-"), type=kind, metavar=unit, help=text)
     add("--fov", type=float, dest="fov_deg", metavar="DEGREES", help="horizontal field of view (default 80)")
-    add("--camera-pitch", type=_radians, metavar="DEGREES", help="positive looks down (default 0)")
-    add("--yaw-rate", type=_radians, metavar="DEGREES/S", help="positive turns left (default 0)")
+    add("--camera-pitch", type=float, metavar="DEGREES", help="positive looks down (default 0)")
+    add("--yaw-rate", type=float, metavar="DEGREES/S", help="positive turns left (default 0)")
     add("--cameras", nargs="+", metavar="NAME=DEGREES", help="each camera's name and yaw (default camera=0)")
     add("--elevations", type=float, nargs=2, dest="elevations_deg", metavar=("LOW", "HIGH"),
         help="the lowest and highest beam in degrees (default -25 3)")  # fmt: skip
@@ -40,16 +42,22 @@ def main(args: argparse.Namespace) -> None:
     """Simulate the drive and write its bag."""
     from occ_perception.simulation import Rig, street, write_drive
     from occ_perception.simulation.checks import check_number
+    from occ_perception.simulation.layout import LONGEST_DRIVE
 
-    names = (*_RIG_OPTIONS, "fov_deg", "camera_pitch", "yaw_rate", "elevations_deg")
+    names = (*_RIG_OPTIONS, "fov_deg", "elevations_deg")
     given = {name: value for name in names if (value := getattr(args, name)) is not None}
+    for name, limit in _DEGREE_LIMITS.items():
+        if (degrees := getattr(args, name)) is not None:
+            check_number("--" + name.replace("_", "-"), degrees, -limit, limit)
+            given[name] = math.radians(degrees)
     if args.cameras:
         given["cameras"] = tuple(_camera(entry) for entry in args.cameras)
     rig = Rig(**given)
     check_number("frames", args.frames, 1, whole=True)
-    write_drive(
-        args.out, street(args.seed, args.frames / rig.rate, args.car_size, args.car_yaw, rig.speed), rig, args.frames
-    )
+    duration = args.frames / rig.rate
+    if duration > LONGEST_DRIVE:
+        raise InputError(f"{args.frames} frames at {rig.rate:g} Hz last over {LONGEST_DRIVE} s; lower --frames")
+    write_drive(args.out, street(args.seed, duration, args.car_size, args.car_yaw, rig.speed), rig, args.frames)
     print(f"Wrote {args.frames} frames to {args.out}")
 
 

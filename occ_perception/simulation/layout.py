@@ -11,6 +11,8 @@ from occ_perception.simulation.collisions import actor_path, rig_path, touches
 from occ_perception.simulation.rig import Rig
 from occ_perception.simulation.scene import CARS, SIZES, Actor, Road, Scene, Size
 
+LONGEST_DRIVE = 3600
+"""In seconds."""
 _BEHIND, _AHEAD = 60.0, 170.0
 """How far the street reaches beyond the two ends of the drive."""
 _CAR_SHARES = (0.34, 0.32, 0.24, 0.1)
@@ -28,7 +30,7 @@ def street(
     `car_size` is the fleet's mean length, width and height, and `car_yaw` the angle of parked cars to the road.
     """
     check_number("seed", seed, 0, whole=True)
-    check_number("duration", duration, 0, 3600)
+    check_number("duration", duration, 0, LONGEST_DRIVE)
     check_numbers("car_size", _MEAN_CAR if car_size is None else car_size, 3, 1, 8)
     check_number("car_yaw", car_yaw or 0.0)
     taken = rig_path(Rig(speed=speed), duration)

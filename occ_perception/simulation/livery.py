@@ -6,8 +6,20 @@ import numpy as np
 
 from occ_perception.arrays import Array
 from occ_perception.simulation.paint import (
-    BLACK, GLASS, GLOSS, LIT, MATTE, PLASTIC, STEEL, WHITE, Canvas, Paint, circle, pick, shaded,
-)  # fmt: skip
+    BLACK,
+    GLASS,
+    GLOSS,
+    LIT,
+    MATTE,
+    PLASTIC,
+    STEEL,
+    WHITE,
+    Canvas,
+    Paint,
+    circle,
+    pick,
+    shaded,
+)
 from occ_perception.simulation.scene import CARS, Size
 
 _TEXEL = 0.0125
@@ -50,9 +62,9 @@ class Body:
         return self.belt + (self.size[2] - self.belt) * np.linspace(0.07, 0.82, 3)
 
     @staticmethod
-    def pillar(seam: Array, heights: Array | float) -> tuple[Array, Array]:
+    def pillar(seam: Array, heights: Array | float) -> Array:
         """The x and y of an edge at these heights."""
-        return np.interp(heights, seam[:, 2], seam[:, 0]), np.interp(heights, seam[:, 2], seam[:, 1])
+        return np.array([np.interp(heights, seam[:, 2], seam[:, axis]) for axis in (0, 1)])
 
 
 def body_colour(kind: str, rng: np.random.Generator) -> Paint:

@@ -22,7 +22,7 @@ _SUBPIXEL_BITS = 4
 
 def pick(rng: np.random.Generator, colours: Sequence[tuple[int, int, int]], finish: int = MATTE) -> Paint:
     """One of the colours, a little lighter or darker."""
-    return shaded((*colours[rng.integers(len(colours))], finish), rng.uniform(0.88, 1.08))
+    return shaded((*colours[int(rng.integers(len(colours)))], finish), rng.uniform(0.88, 1.08))
 
 
 def shaded(paint: Paint, factor: float) -> Paint:

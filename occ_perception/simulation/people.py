@@ -91,7 +91,7 @@ def _bicycle(axle: Array, paint: Array) -> list[Mesh]:
     rear, front = (-0.53, 0, _WHEEL_RADIUS), (0.55, 0, _WHEEL_RADIUS)
     seat, head = (-0.22, 0, 0.8), (0.38, 0, 0.86)
     bars = [(rear, axle), (rear, seat), (axle, (-0.25, 0, 0.92)), (seat, head), (axle, head), (front, (0.33, 0, 1.05))]
-    meshes = [tube(bar, 0.021, paint, 5) for bar in bars]
+    meshes = [tube(np.array(bar), 0.021, paint, 5) for bar in bars]
     steel, rubber = plain(STEEL), plain(shaded(PLASTIC, 0.7))
     meshes.append(tube([(0.4, -0.3, 1.05), (0.33, 0, 1.05), (0.4, 0.3, 1.05)], 0.015, rubber, 5))
     meshes.append(ellipsoid((-0.26, 0, 0.92), (0.14, 0.08, 0.03), rubber))

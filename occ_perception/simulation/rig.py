@@ -56,8 +56,8 @@ class Rig:
     """Frames a second."""
 
     def __post_init__(self) -> None:
-        for name, limits in (_WHOLE_LIMITS | _LIMITS).items():
-            check_number(name, getattr(self, name), *limits, whole=name in _WHOLE_LIMITS)
+        for name, (low, high) in (_WHOLE_LIMITS | _LIMITS).items():
+            check_number(name, getattr(self, name), low, high, whole=name in _WHOLE_LIMITS)
         check_numbers("elevations_deg", self.elevations_deg, 2, -89, 89)
         if not self.cameras or any(isinstance(camera, str) or len(camera) != 2 for camera in self.cameras):
             raise InputError(f"cameras is {self.cameras!r}; give one or more (name, yaw) pairs")

@@ -159,7 +159,7 @@ def _tree(size: Size, rng: np.random.Generator) -> list[Mesh]:
     bark.mottle(rng, (0.15, 0.06, 0.1))
     fork = np.array([0, 0, 0.5 * height])
     centres = _directions(rng, (clumps,)) * rng.uniform(0.6, 1, (clumps, 1)) * (0.2, 0.2, 0.14) + (0, 0, 0.75)
-    meshes = [tube([(0, 0, 0), fork / 8, fork], np.array([1, 0.8, 0.6]) * size[0] / 2, bark.texture)]
+    meshes = [tube([np.zeros(3), fork / 8, fork], np.array([1, 0.8, 0.6]) * size[0] / 2, bark.texture)]
     meshes += [tube([0.9 * fork, centre * height], (size[0] / 5, 0.02), bark.texture, 4) for centre in centres[:6]]
     spots = centres[:, None] + _directions(rng, (clumps, leaves)) * rng.uniform(0.04, 0.1, (clumps, leaves, 1))
     corners = (spots.reshape(-1, 1, 3) + 0.032 * _directions(rng, (clumps * leaves, 3))) * height

@@ -113,7 +113,7 @@ def _levels(shape: Shape, size: Size) -> list[tuple[float, ...]]:
         (nose + 0.65 * (belt - nose), 0.06 - end, end - 0.07 - 0.42 * bonnet, 0.992 * half),
         (nose + 0.88 * (belt - nose), 0.09 - end, end - 0.07 - 0.76 * bonnet, 0.975 * half),
     ]
-    levels = [(*level, *corner) for level in lower]
+    levels: list[tuple[float, ...]] = [(*level, *corner) for level in lower]
     # Rise, progress from the cabin's base to its roof, and how much of that cut is left as the roof rounds off.
     cabin = ((0, 0, 1), (0.06, 0.045, 1), (0.35, 0.28, 1), (0.62, 0.56, 1), (0.84, 0.85, 1), (0.93, 1, 0.97))
     for rise, progress, kept in (*cabin, (0.98, 1, 0.75), (1, 1, 0.35), (1, 1, 0.01)):
