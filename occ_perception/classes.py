@@ -53,7 +53,9 @@ _CLASSES = {
     "pedestrian": ObjectClass("pedestrian", (_ADULT, _CHILD, _SEATED), top_speed=4.0),
     "cyclist": ObjectClass("cyclist", (Variant(SHAPES["cyclist"], (1.76, 0.62, 1.73), (0.08, 0.16, 0.06)),), top_speed=10.0),
     "bicycle": ObjectClass("bicycle", (Variant(SHAPES["cyclist"], (1.72, 0.55, 1.1), (0.08, 0.16, 0.1)),)),
-    "motorcycle": ObjectClass("motorcycle", (Variant(SHAPES["motorcycle"], (2.1, 0.8, 1.45), (0.12, 0.16, 0.16)),), False, 40.0),
+    "motorcycle": ObjectClass(
+        "motorcycle", (Variant(SHAPES["motorcycle"], (2.1, 0.8, 1.45), (0.12, 0.16, 0.16)),), False, 40.0
+    ),
     "dog": ObjectClass("dog", (Variant(SHAPES["box"], (0.8, 0.3, 0.55), (0.35, 0.35, 0.35)),)),
     # Given boxes may name a finer kind, or one that the detector lacks.
     "van": ObjectClass("car", (_VAN, replace(_SUV, share=0.02)), True, 40.0),
@@ -84,7 +86,9 @@ def _custom_variant(name: str, text: str) -> Variant:
     except ValueError:
         length = width = height = np.nan
     if not all(0.05 <= side <= 100 for side in (length, width, height)):
-        raise InputError(f"class '{name}' is given as '{text}'; write its length, width and height in metres, as '0.9 0.6 1.0'")
+        raise InputError(
+            f"class '{name}' is given as '{text}'; write its length, width and height in metres, as '0.9 0.6 1.0'"
+        )
     return Variant(_CLASSES[name].variants[0].shape if name in _CLASSES else SHAPES["box"], (length, width, height), spread)
 
 

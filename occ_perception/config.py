@@ -2,7 +2,8 @@
 
 import difflib
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
@@ -65,6 +66,10 @@ class Settings:
             names = getattr(self, name)
             if len(set(names)) < len(names):
                 raise InputError(f"setting '{name}' repeats a name; give each sensor its own")
+            if len(names) > 1 and not all(re.fullmatch(r"[A-Za-z]\w*", sensor, re.ASCII) for sensor in names):
+                raise InputError(
+                    f"setting '{name}' is {list(names)}; start each name with a letter, then letters, digits or _"
+                )
         self.pairs("class_map")
         self.pairs("custom_classes")
 
@@ -104,6 +109,11 @@ class Settings:
             if values.setdefault(name, value) != value:
                 raise InputError(f"{path} gives '{name}' two values; keep one")
         return cls().updated({name: value for name, value in values.items() if not is_ros_parameter(name)})
+
+
+def sensor_topic(name: str, names: Sequence[str], topic: str) -> str:
+    """A sensor's topic, which moves under the sensor's name when there are several of its kind."""
+    return f"{name}/{topic}" if len(names) > 1 else topic
 
 
 def is_ros_parameter(name: str) -> bool:

@@ -1,33 +1,24 @@
 """One frame in, scored objects out."""
 
 import logging
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 
 from occ_perception.config import Settings
+from occ_perception.errors import InputError
 from occ_perception.frames import Frame, View
 from occ_perception.models.depth import DepthEstimator
 from occ_perception.models.detector import Detector
-from occ_perception.models.runtime import has_nvidia_gpu
 from occ_perception.objects import Object
 from occ_perception.occlusion.scorer import Scorer, best_views
+from occ_perception.profiles import resolve_profile, uses_depth_network
 from occ_perception.scene import Scene
 from occ_perception.tracking.tracker import Tracker
+from occ_perception.warm_up import warm_up
 
 _log = logging.getLogger(__name__)
-
-
-def resolve_profile(settings: Settings) -> Settings:
-    """The settings with `auto` replaced by the profile that suits this rig and machine."""
-    if settings.profile == "auto":
-        profile = "camera" if not settings.lidars else "fusion" if has_nvidia_gpu() else "lidar"
-        return replace(settings, profile=profile)
-    return settings
-
-
-def uses_depth_network(settings: Settings) -> bool:
-    """Whether resolved settings call for the depth network."""
-    return settings.profile != "lidar" and settings.depth_model != "none"
 
 
 class Pipeline:
@@ -40,10 +31,20 @@ class Pipeline:
 
     def __call__(self, frame: Frame) -> list[Object]:
         """The frame's objects, each as its best camera sees it. Frames of one drive must come in order."""
-        views = tuple(self._complete(view) for view in frame.views)
-        scans = () if self.settings.profile == "camera" else frame.scans
-        scene = Scene.of(replace(frame, views=views, scans=scans), self.settings.max_range)
+        scene = Scene.of(self._infer(frame), self.settings.max_range)
         return best_views(self._scorer(scene, self._tracker(scene)))
+
+    def stream(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Object]]]:
+        """The same for many frames, reading each and running its networks while the one before is being fitted."""
+        inferred, warm = map(self._infer, frames), False
+        with ThreadPoolExecutor(1) as worker:
+            coming = worker.submit(next, inferred, None)
+            while (frame := coming.result()) is not None:
+                coming = worker.submit(next, inferred, None)
+                if not warm:
+                    warm_up(self.settings)
+                    warm = True
+                yield frame, self(frame)
 
     @cached_property
     def detector(self) -> Detector:
@@ -53,19 +54,28 @@ class Pipeline:
     @cached_property
     def depth_estimator(self) -> DepthEstimator:
         """The depth network."""
-        return DepthEstimator(self.settings)
+        try:
+            return DepthEstimator(self.settings)
+        except InputError as error:
+            raise InputError(f"{error}, or set 'depth_model' to none to take range from class sizes") from error
 
     @property
     def models(self) -> dict[str, dict[str, str]]:
         """The identities of the models that have run."""
-        return {name: getattr(self, name).identity for name in ("detector", "depth_estimator") if name in vars(self)}
+        names = {"detector": "detector", "depth": "depth_estimator"}
+        return {role: getattr(self, name).identity for role, name in names.items() if name in vars(self)}
+
+    def _infer(self, frame: Frame) -> Frame:
+        scans = () if self.settings.profile == "camera" else frame.scans
+        return replace(frame, views=tuple(map(self._complete, frame.views)), scans=scans)
 
     def _complete(self, view: View) -> View:
         """Run the networks whose output the view does not bring."""
-        if view.detections is None:
-            if view.image is None:
-                raise ValueError(f"view '{view.name}' needs an image or detections")
-            view = replace(view, detections=self.detector(view.image))
-        if view.depth is None and view.image is not None and uses_depth_network(self.settings):
+        if view.image is None:
+            if view.detections is None:
+                raise InputError(f"the view '{view.name}' is empty; give it an image or detections")
+            return view
+        view.camera.check_size(view.image)
+        if view.depth is None and uses_depth_network(self.settings):
             view = replace(view, depth=self.depth_estimator(view.image))
-        return view
+        return replace(view, detections=self.detector(view.image)) if view.detections is None else view

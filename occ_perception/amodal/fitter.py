@@ -21,10 +21,10 @@ _SURE = 0.85
 EFFORT = np.array([32, 48, 8, 8, 6, 45, 128, 256, 45, 600.0])
 GIVEN = dict(edge=0.025, edge_pixels=0.5)
 WEIGHTS = Weights()
-_PEOPLE = ('pedestrian','cyclist')
-_SURE_PERSON=.97
-INFLATE=1.0
-FLOOR=np.array([.03,.03,.03,.04,.03,.03,.01])
+_PEOPLE = ("pedestrian", "cyclist")
+_SURE_PERSON = 0.97
+INFLATE = 1.0
+FLOOR = np.array([0.03, 0.03, 0.03, 0.04, 0.03, 0.03, 0.01])
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,14 +78,29 @@ class Fitter:
                 boxes[row], np.full(4, CLOSED), sight.projection, sight.centre, image_size,
                 prior, scene.ground, placed, road, weights, solid,
             )  # fmt: skip
-            box, covariance, values = search(sight, owner, turn, problem, boxes[order[:turn]], not given, self._table, EFFORT)
+            box, covariance, values = search(
+                sight, owner, turn, problem, boxes[order[:turn]], not given, self._table, EFFORT
+            )
             box[6] = wrap_angle(box[6])
             checks = dict(zip(CHECKS, values.tolist(), strict=True))
             existence, score = judge(float(found.scores[row]), checks, box, covariance)
             certain = given or (kind.label in _PEOPLE and found.scores[row] >= _SURE_PERSON)
             covariance = covariance * INFLATE + np.diag(FLOOR**2)
             ranged_by = source if checks["points"] else "prior"
-            fits.append(Fit(kind, view.name, int(row), box, covariance, ranged_by, 1.0 if certain else existence, score, certain, checks))
+            fits.append(
+                Fit(
+                    kind,
+                    view.name,
+                    int(row),
+                    box,
+                    covariance,
+                    ranged_by,
+                    1.0 if certain else existence,
+                    score,
+                    certain,
+                    checks,
+                )
+            )
             if kind.vehicle and found.scores[row] > _SURE and checks["stolen"] <= checks["points"]:
                 heading = np.cos(box[6]), np.sin(box[6])
                 placed = np.vstack([placed, [*box, *heading]])
@@ -96,7 +111,9 @@ class Fitter:
     def learn(self, fits: list[Fit]) -> None:
         """Adapt the size prior to those of these cars that were well seen."""
         cars = [fit for fit in fits if fit.kind.label == "car" and fit.range_source == "lidar"]
-        self.priors.learn([(fit.box, fit.covariance) for fit in cars if fit.checks["points"] > 60 and fit.checks["agreement"] > 0.55])
+        self.priors.learn(
+            [(fit.box, fit.covariance) for fit in cars if fit.checks["points"] > 60 and fit.checks["agreement"] > 0.55]
+        )
 
     def _weights(self, source: str) -> Weights:
         weights = WEIGHTS._replace(size=WEIGHTS.size * self.settings.size_prior_strength)

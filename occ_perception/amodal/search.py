@@ -34,7 +34,11 @@ def search(
 
     depths = _depth_guesses(sight, surface, depth_by_size)
     sides = np.empty((len(depths), 4))
-    starts, costs, guess = np.empty((len(depths) * 3 * 12, 7)), np.empty(len(depths) * 3 * 12), np.empty(len(depths) * 3 * 12, np.int64)
+    starts, costs, guess = (
+        np.empty((len(depths) * 3 * 12, 7)),
+        np.empty(len(depths) * 3 * 12),
+        np.empty(len(depths) * 3 * 12, np.int64),
+    )
     steps, count = np.empty(MOVES), 0
     for d in range(len(depths)):
         if visible_only:

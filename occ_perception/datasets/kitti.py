@@ -1,5 +1,6 @@
 """KITTI object, tracking and raw folders as frames. Labels are never read."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,14 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from occ_perception.arrays import Array
-from occ_perception.datasets.kitti_text import KittiCalibration, read_calibration, read_poses, read_stamps
+from occ_perception.datasets.kitti_text import KittiCalibration, read_boxes, read_calibration, read_poses, read_stamps
 from occ_perception.errors import InputError
 from occ_perception.frames import Frame, Scan, View
 from occ_perception.geometry.camera import BODY_FROM_OPTICAL
 from occ_perception.geometry.transforms import inverse
 from occ_perception.messages.calibration import split_projection
 from occ_perception.messages.images import decode_image
+from occ_perception.messages.sensors import frame_messages
+from occ_perception.messages.types import Message
 
+_log = logging.getLogger(__name__)
 _START_NS, _PERIOD_NS = 1_000_000_000, 100_000_000
 
 
@@ -24,15 +28,18 @@ class Record:
 
     image: Path
     cloud: Path | None
+    """None in a folder with no LiDAR."""
     calibration: KittiCalibration
     stamp_ns: int
     sequence: str | None = None
     odom_from_imu: Array | None = None
+    boxes: Path | None = None
+    """A label file whose 2D boxes stand in for the detector's."""
 
     @property
     def output_from_rectified(self) -> Array:
-        """From KITTI's label frame to the LiDAR's frame or, with no cloud, to the camera's body frame."""
-        if self.cloud is None:
+        """From KITTI's label frame to the LiDAR's frame or, in a folder with no clouds, to the camera's body frame."""
+        if self.cloud is None or self.calibration.rectified_from_lidar is None:
             return BODY_FROM_OPTICAL @ inverse(split_projection(self.calibration.projection, 1, 1)[1])
         return np.linalg.inv(self.calibration.rectified_from_lidar)
 
@@ -40,15 +47,19 @@ class Record:
         """Read the image and the cloud."""
         image = decode_image(np.fromfile(self.image, np.uint8), str(self.image))
         camera, rectified_from_camera = split_projection(self.calibration.projection, image.shape[1], image.shape[0])
-        view = View(camera, self.output_from_rectified @ rectified_from_camera, image, stamp_ns=self.stamp_ns)
+        given = None if self.boxes is None else read_boxes(self.boxes)
+        view = View(camera, self.output_from_rectified @ rectified_from_camera, image, given, stamp_ns=self.stamp_ns)
         frame = Frame((view,), (), self.stamp_ns, "camera_body", None, self.image.stem, self.sequence, self.sequence is None)
-        lidar_from_output = self.calibration.rectified_from_lidar
-        if self.odom_from_imu is not None and self.calibration.lidar_from_imu is not None and lidar_from_output is not None:
-            imu_from_rectified = np.linalg.inv(lidar_from_output @ self.calibration.lidar_from_imu)
+        rectified_from_lidar, lidar_from_imu = self.calibration.rectified_from_lidar, self.calibration.lidar_from_imu
+        if self.odom_from_imu is not None and lidar_from_imu is not None and rectified_from_lidar is not None:
+            imu_from_rectified = np.linalg.inv(rectified_from_lidar @ lidar_from_imu)
             pose = self.odom_from_imu @ imu_from_rectified @ np.linalg.inv(self.output_from_rectified)
             frame = replace(frame, odom_from_output=pose)
         if self.cloud is None:
             return frame
+        if not self.cloud.is_file():  # KITTI's own sequences lack one here and there
+            _log.warning("%s is missing, so that frame has the camera alone", self.cloud)
+            return replace(frame, frame_id="velodyne")
         if self.cloud.stat().st_size % 16:
             raise InputError(f"{self.cloud} is not whole rows of x, y, z and intensity in float32; copy it again")
         scan = Scan(np.fromfile(self.cloud, "<f4").reshape(-1, 4), frame_id="velodyne", stamp_ns=self.stamp_ns)
@@ -58,17 +69,34 @@ class Record:
 class KittiFolder:
     """The frames of a KITTI-layout folder."""
 
-    cameras = ("camera",)
-
     def __init__(self, records: list[Record]) -> None:
         self.records = records
-        self.lidars = ("lidar",) if any(record.cloud for record in records) else ()
+        self.cameras: tuple[str, ...] = ("camera",)
+        self.lidars: tuple[str, ...] = ("lidar",) if any(record.cloud for record in records) else ()
 
     def __len__(self) -> int:
         return len(self.records)
 
     def __iter__(self) -> Iterator[Frame]:
         return (record.load() for record in self.records)
+
+    def with_boxes(self, folder: Path) -> "KittiFolder":
+        """The same frames with given 2D boxes, from `<frame>.txt` or `<sequence>/<frame>.txt` in the folder."""
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a folder; give --detections a folder of KITTI label files")
+        several = len({record.sequence for record in self.records}) > 1
+        records = []
+        for record in self.records:
+            own = folder / (record.sequence or "")
+            records.append(replace(record, boxes=(own if several or own.is_dir() else folder) / f"{record.image.stem}.txt"))
+        return KittiFolder(records)
+
+    def messages(self) -> Iterator[tuple[str, Message]]:
+        """What the drivers would have sent. A frame with a new calibration gives the static transforms again."""
+        calibration = None
+        for record in self.records:
+            yield from frame_messages(record.load(), first=record.calibration is not calibration)
+            calibration = record.calibration
 
     @classmethod
     def find(cls, folder: Path) -> "KittiFolder | None":
@@ -77,7 +105,14 @@ class KittiFolder:
             if (root / "image_2").is_dir():
                 return cls(_object_records(root))
             if (root / "image_02").is_dir() and not (root / "image_02/data").is_dir():
-                return cls([r for images in sorted(root.glob("image_02/*/")) if images.is_dir() for r in _tracking_records(root, images)])
+                return cls(
+                    [
+                        r
+                        for images in sorted(root.glob("image_02/*/"))
+                        if images.is_dir()
+                        for r in _tracking_records(root, images)
+                    ]
+                )
         drives = [path.parents[1] for depth in range(3) for path in sorted(folder.glob("*/" * depth + "image_02/data"))]
         return cls([record for drive in drives for record in _raw_records(drive.resolve())]) if drives else None
 
@@ -108,7 +143,9 @@ def _raw_records(drive: Path) -> list[Record]:
     calibration = read_calibration(folder / "calib_cam_to_cam.txt", *sorted(folder.glob("calib_*velo*.txt")))
     images, times = _images(drive / "image_02/data"), drive / "image_02/timestamps.txt"
     stamps = read_stamps(times)
-    poses = read_poses([drive / "oxts/data" / f"{image.stem}.txt" for image in images]) if (drive / "oxts").is_dir() else None
+    poses = (
+        read_poses([drive / "oxts/data" / f"{image.stem}.txt" for image in images]) if (drive / "oxts").is_dir() else None
+    )
     return [
         replace(
             _record(image, drive / "velodyne_points/data", calibration, stamps[_number(image, len(stamps), times)]),
@@ -120,11 +157,9 @@ def _raw_records(drive: Path) -> list[Record]:
 
 
 def _record(image: Path, clouds: Path, calibration: KittiCalibration, stamp_ns: int) -> Record:
-    """KITTI's own sequences lack a cloud here and there; such a frame has the camera alone."""
-    cloud = clouds / f"{image.stem}.bin"
     if clouds.is_dir() and calibration.rectified_from_lidar is None:
         raise InputError(f"the calibration of {image} has no Tr_velo_to_cam or R0_rect; add them")
-    return Record(image, cloud if cloud.is_file() else None, calibration, stamp_ns)
+    return Record(image, clouds / f"{image.stem}.bin" if clouds.is_dir() else None, calibration, stamp_ns)
 
 
 def _images(folder: Path) -> list[Path]:

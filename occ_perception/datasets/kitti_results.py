@@ -20,6 +20,16 @@ def result_line(item: Object, kind: str, rectified_from_output: Array) -> str:
     level = 3
     if item.occlusion is not None and item.visible_fraction is not None:
         level = 0 if item.occlusion < 0.5 else 1 if item.visible_fraction > _LARGELY_HIDDEN else 2
-    numbers = (wrap_angle(rotation - np.arctan2(x, z)), *item.amodal_box2d, height, width, length, x, y + height / 2, z, rotation)
+    numbers = (
+        wrap_angle(rotation - np.arctan2(x, z)),
+        *item.amodal_box2d,
+        height,
+        width,
+        length,
+        x,
+        y + height / 2,
+        z,
+        rotation,
+    )
     name, truncation = "_".join(kind.split()).capitalize(), -1 if item.truncation is None else item.truncation
     return f"{name} {truncation:.2f} {level} {' '.join(f'{n:.3f}' for n in numbers)} {item.score:.6f}\n"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from occ_perception.arrays import Array
+from occ_perception.errors import InputError
 
 BODY_FROM_OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 """From x right, y down, z forward to x forward, y left, z up (REP 103)."""
@@ -34,6 +35,14 @@ class Camera:
         """The points at depth 1 that these pixels see, in the optical frame."""
         plane = (pixels - np.array([self.cx, self.cy])) / (self.fx, self.fy)
         return np.concatenate([plane, np.ones_like(plane[..., :1])], axis=-1)
+
+    def check_size(self, image: Array) -> None:
+        """Refuse an image that these intrinsics do not describe."""
+        if image.shape[:2] != (self.height, self.width):
+            raise InputError(
+                f"the image is {image.shape[1]}x{image.shape[0]} but its calibration is for {self.width}x{self.height}; "
+                "give the calibration of this size"
+            )
 
     def clip(self, boxes: Array) -> Array:
         """Image boxes cut to the image."""

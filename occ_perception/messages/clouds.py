@@ -1,11 +1,16 @@
 """sensor_msgs/PointCloud2."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from occ_perception.arrays import Array
 from occ_perception.errors import InputError
+from occ_perception.geometry.boxes import place
 from occ_perception.messages.types import CLOUD, Message, new
+from occ_perception.objects import Object
 
+_OBSTACLE_SPACING = 0.1
 _FLOAT32 = 7
 _FLOATS = {_FLOAT32: "f4", 8: "f8"}
 
@@ -35,3 +40,12 @@ def cloud_message(header: Message, points: Array) -> Message:
     data = np.ascontiguousarray(points, "<f4").reshape(-1).view(np.uint8)
     layout = {"height": 1, "width": len(points), "point_step": 4 * len(names), "row_step": len(data)}
     return new(CLOUD, header=header, fields=fields, data=data, is_dense=True, **layout)
+
+
+def obstacles_message(header: Message, objects: Iterable[Object]) -> Message:
+    """Each object's whole footprint as a grid of points, at the height of its centre."""
+    grids = [np.zeros((0, 3))]
+    for box in (item.box for item in objects if item.box is not None):
+        along, across = (np.linspace(-0.5, 0.5, int(np.ceil(side / _OBSTACLE_SPACING)) + 1) for side in box[3:5])
+        grids.append(place(np.stack(np.meshgrid(along, across, [0.0]), axis=-1).reshape(-1, 3), box))
+    return cloud_message(header, np.concatenate(grids))

@@ -7,6 +7,7 @@ import numpy as np
 
 from occ_perception.arrays import Array
 from occ_perception.detections import Detections
+from occ_perception.geometry.transforms import apply
 from occ_perception.messages.calibration import vector
 from occ_perception.messages.types import DETECTIONS_2D, DETECTIONS_3D, Message, new
 from occ_perception.objects import SCORES, Object
@@ -21,9 +22,7 @@ def read_objects(message: Message) -> list[Object]:
     for detection in (d for d in message.detections if len(d.results)):
         best, values = detection.results[0], dict[str, Any](detections={})
         if hasattr(detection.bbox, "size"):
-            centre, q, size = detection.bbox.center.position, detection.bbox.center.orientation, detection.bbox.size
-            yaw = np.arctan2(2 * (q.w * q.z + q.x * q.y), q.w**2 + q.x**2 - q.y**2 - q.z**2)
-            values["box"] = np.array([centre.x, centre.y, centre.z, size.x, size.y, size.z, yaw])
+            values["box"] = _read_box_3d(detection.bbox, np.eye(4))
             values["covariance"] = np.reshape(best.pose.covariance, (6, 6)) if np.any(best.pose.covariance) else None
         else:
             values["amodal_box2d"] = _read_box(detection.bbox)
@@ -41,18 +40,33 @@ def read_objects(message: Message) -> list[Object]:
     return objects
 
 
+def read_foreign_boxes(message: Message, output_from_source: Array, class_names: Mapping[str, str]) -> list[Object]:
+    """Any 3D detector's boxes, upright in the output frame. One with no id is named by its place in the message."""
+    objects = []
+    for row, detection in enumerate(message.detections):
+        box = _read_box_3d(detection.bbox, output_from_source)
+        if len(detection.results) and np.isfinite(box).all() and box[3:6].min() > 0:
+            objects.append(Object(detection.id or str(row), *_best_class(detection, class_names), box))
+    return objects
+
+
 def objects_3d_message(header: Message, objects: Iterable[Object], measures: bool = True) -> Message:
     """A Detection3DArray; without `measures`, it holds class hypotheses only."""
     detections = []
     for item in objects:
         assert item.box is not None
-        turn = new("geometry_msgs/msg/Quaternion", z=np.sin(item.box[6] / 2), w=np.cos(item.box[6] / 2))
-        centre = new("geometry_msgs/msg/Pose", position=vector("Point", item.box), orientation=turn)
+        centre = box_pose(item.box)
         covariance = {} if item.covariance is None else {"covariance": item.covariance.ravel()}
         results = [_entry(item.label, item.score, pose=centre, **covariance), *(_measures(item) if measures else ())]
         bbox = new("vision_msgs/msg/BoundingBox3D", center=centre, size=vector("Vector3", item.box[3:6]))
         detections.append(new("vision_msgs/msg/Detection3D", header=header, results=results, bbox=bbox, id=item.track))
     return new(DETECTIONS_3D, header=header, detections=detections)
+
+
+def box_pose(box: Array) -> Message:
+    """The geometry_msgs/Pose of a box's centre."""
+    turn = new("geometry_msgs/msg/Quaternion", z=np.sin(box[6] / 2), w=np.cos(box[6] / 2))
+    return new("geometry_msgs/msg/Pose", position=vector("Point", box), orientation=turn)
 
 
 def objects_2d_message(header: Message, objects: Iterable[Object]) -> Message:
@@ -74,9 +88,25 @@ def detections_message(header: Message, found: Detections) -> Message:
 def read_detections(message: Message, class_names: Mapping[str, str]) -> Detections:
     """Any detector's boxes, each with its best hypothesis, renamed where `class_names` has the label."""
     found = [d for d in message.detections if len(d.results)]
-    best = [max((entry.hypothesis for entry in d.results), key=lambda hypothesis: hypothesis.score) for d in found]
-    classes = tuple(class_names.get(h.class_id, class_names.get(h.class_id.lower(), h.class_id.lower())) for h in best)
-    return Detections(np.array([_read_box(d.bbox) for d in found]), np.array([h.score for h in best]), classes)
+    best = [_best_class(detection, class_names) for detection in found]
+    return Detections(
+        np.array([_read_box(d.bbox) for d in found]), np.array([b[1] for b in best]), tuple(b[0] for b in best)
+    )
+
+
+def _best_class(detection: Message, class_names: Mapping[str, str]) -> tuple[str, float]:
+    best = max((entry.hypothesis for entry in detection.results), key=lambda hypothesis: hypothesis.score)
+    return class_names.get(best.class_id.lower(), best.class_id.lower()), best.score
+
+
+def _read_box_3d(bbox: Message, target_from_source: Array) -> Array:
+    centre, q, size = bbox.center.position, bbox.center.orientation, bbox.size
+    forward = (q.w**2 + q.x**2 - q.y**2 - q.z**2, 2 * (q.w * q.z + q.x * q.y), 2 * (q.x * q.z - q.w * q.y))
+    heading, place = (
+        target_from_source[:2, :3] @ forward,
+        apply(target_from_source, np.array([centre.x, centre.y, centre.z])),
+    )
+    return np.array([*place, size.x, size.y, size.z, np.arctan2(heading[1], heading[0])])
 
 
 def _read_box(bbox: Message) -> Array:

@@ -1,17 +1,13 @@
 """A frame as the messages that a vehicle's drivers would have sent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from occ_perception.config import sensor_topic
 from occ_perception.frames import Frame
 from occ_perception.messages.calibration import camera_info_message, tf_message
 from occ_perception.messages.clouds import cloud_message
 from occ_perception.messages.images import image_message, jpeg_message
 from occ_perception.messages.types import Message, header
-
-
-def sensor_topic(name: str, names: Sequence[str], topic: str) -> str:
-    """A sensor's topic, which moves under the sensor's name when there are several of its kind."""
-    return f"{name}/{topic}" if len(names) > 1 else topic
 
 
 def frame_messages(frame: Frame, first: bool, compressed: bool = False) -> Iterator[tuple[str, Message]]:

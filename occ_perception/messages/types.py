@@ -5,8 +5,11 @@ from typing import Any
 
 import numpy as np
 from rosbags.interfaces import Nodetype
+from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
+
+from occ_perception.errors import InputError
 
 Message = Any
 """A message of rosbags or of rclpy: their fields have the same names."""
@@ -18,9 +21,11 @@ CLOUD = "sensor_msgs/msg/PointCloud2"
 TF = "tf2_msgs/msg/TFMessage"
 DETECTIONS_2D = "vision_msgs/msg/Detection2DArray"
 DETECTIONS_3D = "vision_msgs/msg/Detection3DArray"
+MARKERS = "visualization_msgs/msg/MarkerArray"
+DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
 
 # The layout of vision_msgs 4, which Humble and later ship and rosbags does not.
-_VISION_MSGS = {
+VISION_MSGS = {
     "Point2D": "float64 x; float64 y",
     "Pose2D": "Point2D position; float64 theta",
     "BoundingBox2D": "Pose2D center; float64 size_x; float64 size_y",
@@ -38,7 +43,7 @@ _VISION_MSGS = {
 def typestore() -> Typestore:
     """Every message type that the package reads or writes."""
     store = get_typestore(Stores.ROS2_JAZZY)
-    for name, layout in _VISION_MSGS.items():
+    for name, layout in VISION_MSGS.items():
         store.register(get_types_from_msg(layout.replace("; ", "\n"), f"vision_msgs/msg/{name}"))
     return store
 
@@ -55,7 +60,21 @@ def serialize(message: Message) -> bytes:
 
 def deserialize(data: bytes, kind: str) -> Message:
     """A message from CDR. Its arrays are views of `data`."""
-    return typestore().deserialize_cdr(data, kind)
+    try:
+        return typestore().deserialize_cdr(data, kind)
+    except SerdeError as error:
+        raise InputError(f"a {kind} message is malformed; check that its publisher uses the same definition") from error
+
+
+def from_ros1(message: Message, kind: str) -> Message:
+    """A ROS 1 sensor or transform message as its ROS 2 twin, whose headers have no count and whose names are lower case."""
+    values = {}
+    for name in _defaults(kind):
+        value = getattr(message, name if hasattr(message, name) else name.upper())
+        if isinstance(value, list):
+            value = [from_ros1(item, item.__msgtype__) for item in value]
+        values[name] = from_ros1(value, value.__msgtype__) if hasattr(value, "__msgtype__") else value
+    return new(kind, **values)
 
 
 def header(stamp_ns: int, frame_id: str) -> Message:

@@ -10,17 +10,19 @@ from occ_perception.amodal.priors import Priors
 from occ_perception.arrays import Array
 from occ_perception.classes import Catalogue
 from occ_perception.config import Settings
-from occ_perception.geometry.boxes import area_2d
+from occ_perception.geometry.boxes import area_2d, iou_2d
 from occ_perception.objects import Object
 from occ_perception.occlusion.probability import occlusion_probability
 from occ_perception.occlusion.two_cue import near_depths, two_cue
 from occ_perception.occlusion.visibility import CUES, SCENE, bounds_of, render
 from occ_perception.scene import Scene
+from occ_perception.tracking.association import best_pairs
 
 _OWN_RETURNS = 0.3
 """Returns this close to a box are the object's own."""
 _DEPTH_ERROR = 0.1
 """The same, as a share of range, for a depth image."""
+_LINKING_IOU = 0.3
 _FULLY_HIDDEN = 0.1
 """An object that no detector saw, and that shows less than this, is reported as fully hidden."""
 
@@ -34,17 +36,36 @@ class Scorer:
 
     def __call__(self, scene: Scene, objects: Sequence[Object]) -> dict[str, list[Object]]:
         """For each camera, every object as that camera sees it."""
-        return {view.name: self._score(scene, index, objects) if objects else [] for index, view in enumerate(scene.frame.views)}
+        return {
+            view.name: self._score(scene, index, objects) if objects else [] for index, view in enumerate(scene.frame.views)
+        }
+
+    def link(self, scene: Scene, objects: Sequence[Object]) -> list[Object]:
+        """Another detector's 3D boxes, each joined to the 2D detections that it projects onto."""
+        linked = [replace(item, detections={}) for item in objects]
+        for view, sight in zip(scene.frame.views, scene.lidar, strict=True) if objects else ():
+            assert view.detections is not None
+            boxes, _, outlines = self._shapes(objects)
+            overlaps = np.nan_to_num(iou_2d(view.camera.clip(bounds_of(sight, boxes, outlines)), view.detections.boxes))
+            for i, row in best_pairs(1 - overlaps, 1 - _LINKING_IOU).items():
+                linked[i].detections[view.name] = row
+        return linked
+
+    def _shapes(self, objects: Sequence[Object]) -> tuple[Array, Array, Array]:
+        boxes = np.array([item.box for item in objects])
+        planes, outlines = zip(
+            *(self._priors.shape(o.label, box) for o, box in zip(objects, boxes, strict=True)), strict=True
+        )
+        return boxes, np.array(planes), np.array(outlines)
 
     def measure(self, scene: Scene, index: int, objects: Sequence[Object]) -> dict[str, Array]:
         """The cues of one view, by name, with a row for each object."""
         view, (sight, source) = scene.frame.views[index], scene.best(index)
         assert view.detections is not None
-        boxes = np.array([item.box for item in objects])
-        planes, outlines = map(np.array, zip(*(self._priors.shape(o.label, box) for o, box in zip(objects, boxes, strict=True)), strict=True))
+        boxes, planes, outlines = self._shapes(objects)
         detected = np.full((len(objects), 4), np.nan)
         for i, item in enumerate(objects):
-            if view.name in item.detections:
+            if item.detections.get(view.name, np.inf) < len(view.detections):
                 detected[i] = view.camera.clip(view.detections.boxes[item.detections[view.name]])
         bounds = bounds_of(sight, boxes, outlines)
         tolerances = _OWN_RETURNS + (source == "depth") * _DEPTH_ERROR * np.linalg.norm(boxes[:, :3] - sight.centre, axis=1)
@@ -60,7 +81,11 @@ class Scorer:
         amodal[np.isnan(detected[:, 0]) & (cues["silhouette"] == 0)] = np.nan
         heights = np.array([self._catalogue[item.label].variants[0].size[2] for item in objects])
         near = near_depths(sight, amodal, self.settings.two_cue_percentile)
-        return cues | {"detected": detected, "amodal": amodal, "two_cue": two_cue(near, whole[:, 3] - whole[:, 1], sight.focal, heights)}
+        return cues | {
+            "detected": detected,
+            "amodal": amodal,
+            "two_cue": two_cue(near, whole[:, 3] - whole[:, 1], sight.focal, heights),
+        }
 
     def _score(self, scene: Scene, index: int, objects: Sequence[Object]) -> list[Object]:
         cues, name = self.measure(scene, index, objects), scene.frame.views[index].name
@@ -91,6 +116,10 @@ def best_views(by_camera: dict[str, list[Object]]) -> list[Object]:
     """Each object as the camera that shows most of it sees it, preferring one that detected it."""
 
     def shown(item: Object) -> tuple[bool, bool, float]:
-        return item.box2d is not None, item.amodal_box2d is not None, (item.visible_fraction or 0) * (1 - (item.truncation or 0))
+        return (
+            item.box2d is not None,
+            item.amodal_box2d is not None,
+            (item.visible_fraction or 0) * (1 - (item.truncation or 0)),
+        )
 
     return [max(views, key=shown) for views in zip(*by_camera.values(), strict=True)]

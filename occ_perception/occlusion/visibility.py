@@ -21,7 +21,9 @@ def bounds_of(sight: Sight, boxes: Array, outlines: Array) -> Array:
     bounds, axis = np.full((len(boxes), 4), np.nan), sight.projection[2]
     for i, box in enumerate(boxes):
         cos, sin = np.cos(box[6]), np.sin(box[6])
-        half = abs(axis[0] * cos + axis[1] * sin) * box[3] + abs(axis[1] * cos - axis[0] * sin) * box[4] + abs(axis[2]) * box[5]
+        half = (
+            abs(axis[0] * cos + axis[1] * sin) * box[3] + abs(axis[1] * cos - axis[0] * sin) * box[4] + abs(axis[2]) * box[5]
+        )
         if axis[0] * box[0] + axis[1] * box[1] + axis[2] * box[2] + axis[3] + half / 2 > 0:
             bounds[i, 0], bounds[i, 1], bounds[i, 2], bounds[i, 3] = image_bounds(outlines[i], box, sight.projection)
     return bounds
@@ -90,7 +92,9 @@ def _depths(sight: Sight, solid: Array, window: Array) -> Array:
 @compiled
 def _overlapping(i: int, window: Array, bounds: Array, detected: Array) -> Array:
     """The other objects that were detected in this view and reach into the window."""
-    inside = (bounds[:, 0] < window[2]) & (bounds[:, 2] > window[0]) & (bounds[:, 1] < window[3]) & (bounds[:, 3] > window[1])
+    inside = (
+        (bounds[:, 0] < window[2]) & (bounds[:, 2] > window[0]) & (bounds[:, 1] < window[3]) & (bounds[:, 3] > window[1])
+    )
     inside[i] = False
     return np.flatnonzero(inside & ~np.isnan(detected[:, 0]))
 
@@ -108,7 +112,9 @@ def _nearer(sight: Sight, solids: Array, others: Array, detected: Array, u: floa
 
 
 @compiled
-def _stopped_shares(sight: Sight, rows: Array, fates: Array, window: Array, boxes: Array, others: Array, blame: Array) -> Array:
+def _stopped_shares(
+    sight: Sight, rows: Array, fates: Array, window: Array, boxes: Array, others: Array, blame: Array
+) -> Array:
     """The share of each cell's rays that stop short, adding each such ray to its object's `blame`.
 
     A cell between beams takes the share of the nearest cell with rays, along its column first. With none it is -1.

@@ -9,7 +9,6 @@ from occ_perception.scene.depth import depth_scan
 from occ_perception.scene.ground import Ground, estimate_ground, level_ground
 from occ_perception.scene.sight import Sight, look, measure_heights
 
-
 _FAR_BELOW = -1000.0
 """With no ground found, every return counts as part of a thing."""
 

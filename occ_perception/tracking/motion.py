@@ -56,7 +56,9 @@ class Motion:
 @compiled
 def _blend(means: Array, covariances: Array, weights: Array) -> tuple[Array, Array]:
     mean, gap = weights[0] * means[0] + weights[1] * means[1], means[0] - means[1]
-    return mean, weights[0] * covariances[0] + weights[1] * covariances[1] + weights[0] * weights[1] * gap.reshape(9, 1) * gap
+    return mean, weights[0] * covariances[0] + weights[1] * covariances[1] + weights[0] * weights[1] * gap.reshape(
+        9, 1
+    ) * gap
 
 
 @compiled
@@ -87,7 +89,9 @@ def _predict(
 
 
 @compiled
-def _update(means: Array, covariances: Array, weights: Array, box: Array, noise: Array, age: float, follows_heading: bool) -> None:
+def _update(
+    means: Array, covariances: Array, weights: Array, box: Array, noise: Array, age: float, follows_heading: bool
+) -> None:
     observe = np.eye(7, 9)
     observe[0, VX] = observe[1, VY] = -age
     likelihoods = np.empty(2)

@@ -1,0 +1,43 @@
+# Every setting at its default. ROS has no empty list, so [""] stands for one.
+/**:
+  ros__parameters:
+    # Camera names. With several, each one's topics are under its name.
+    cameras: ["camera"]
+    # LiDAR names, likewise. Empty for a rig with no LiDAR.
+    lidars: ["lidar"]
+    # Where range comes from: LiDAR, the depth network, or both. One of: auto, fusion, lidar, camera.
+    profile: "auto"
+    # The z-up frame of 3D results. Empty: base_link, else the LiDAR's frame, else the camera's body frame.
+    output_frame: ""
+    # The fixed frame that tracks live in, where TF has it.
+    odom_frame: "odom"
+    # Seconds between an image and the cloud that it may take. From 0 to 10.
+    max_skew: 0.06
+    # Seconds that a frame waits for a missing input. From 0 to 600.
+    sync_timeout: 0.5
+    # A Hugging Face name, or a checkpoint folder.
+    detector_model: "facebook/detr-resnet-50"
+    # A metric depth checkpoint, by name or folder. With 'none', range without LiDAR comes from class sizes.
+    depth_model: "depth-anything/Depth-Anything-V2-Metric-Outdoor-Small-hf"
+    # What runs the networks. One of: auto, tensorrt, openvino, torch.
+    runtime: "auto"
+    # 'auto' is the fastest that keeps accuracy. One of: auto, fp32.
+    precision: "auto"
+    # Extra 'label=class' entries, from a detector's labels to classes.
+    class_map: [""]
+    # 2D detections below this score are ignored. From 0 to 1.
+    min_detection_score: 0.5
+    # Whether 2D boxes include hidden parts. A COCO detector's do not.
+    full_extent_boxes: false
+    # Own classes: 'name=length width height' or 'name=mesh file'.
+    custom_classes: [""]
+    # Lambda: how firmly boxes keep their class's size. From 0 to 100.
+    size_prior_strength: 1.0
+    # Objects whose fit leaves less confidence are dropped. From 0 to 1.
+    min_score: 0.25
+    # Metres beyond which points are ignored. From 1 to 300.
+    max_range: 100.0
+    # Seconds that a fully hidden object is kept. From 0 to 60.
+    hold_time: 2.0
+    # The depth percentile in two_cue; 0 is the minimum. From 0 to 100.
+    two_cue_percentile: 5.0

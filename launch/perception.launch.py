@@ -1,0 +1,80 @@
+"""The five nodes, and RViz on request."""
+
+from pathlib import Path
+
+from ament_index_python.packages import get_package_share_directory
+from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.conditions import IfCondition
+from launch.events.process import ProcessExited
+from launch.substitutions import LaunchConfiguration
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from launch import Action, LaunchContext, LaunchDescription
+from occ_perception.config import Settings
+from occ_perception.errors import BAD_INPUT, InputError
+from occ_perception.ros.graph import NODES, RESPAWN_SECONDS, environment, parameters, remappings
+
+PACKAGE = "occ_perception"
+ARGUMENTS = {
+    "image": ("", "The rectified image topic. With several cameras, one for each, separated by commas."),
+    "camera_info": ("", "The camera info topic, likewise. By default it is beside the image topic."),
+    "points": ("", "The PointCloud2 topic, likewise."),
+    "namespace": ("", "Of the nodes and their relative topics."),
+    "settings": ("", "A YAML file, such as a copy of config/perception.yaml."),
+    "profile": ("", "auto, fusion, lidar or camera. It overrides the settings file."),
+    "rviz": ("false", "Whether to start RViz."),
+    "use_sim_time": ("false", "Whether to follow /clock."),
+}
+
+
+def generate_launch_description() -> LaunchDescription:
+    declared = [DeclareLaunchArgument(name, default_value=d, description=text) for name, (d, text) in ARGUMENTS.items()]
+    return LaunchDescription([*declared, OpaqueFunction(function=_nodes)])
+
+
+def _nodes(context: LaunchContext) -> list[Action]:
+    given = {name: LaunchConfiguration(name).perform(context) for name in ARGUMENTS}
+    settings = Settings.load(given["settings"]) if given["settings"] else Settings()
+    settings = settings.updated({"profile": given["profile"] or settings.profile})
+    rules = remappings(settings, given["image"], given["camera_info"], given["points"])
+    # Launch would read text such as '1' or 'on' as YAML again, unless it is told the type.
+    values = {name: _typed(value) for name, value in parameters(settings).items()}
+    clock = {"use_sim_time": IfCondition(given["use_sim_time"]).evaluate(context)}
+    nodes = [
+        Node(
+            package=PACKAGE,
+            executable=name,
+            namespace=given["namespace"],
+            parameters=[values, clock],
+            remappings=rules,
+            additional_env=environment(),
+            output="screen",
+            respawn=True,
+            respawn_delay=RESPAWN_SECONDS,
+            on_exit=_stop_on_bad_input,
+        )
+        for name in NODES
+    ]
+    rviz = Node(
+        package="rviz2",
+        executable="rviz2",
+        namespace=given["namespace"],
+        arguments=["-d", str(Path(get_package_share_directory(PACKAGE), "config", "perception.rviz"))]
+        + ["-f", settings.output_frame or "base_link"],
+        parameters=[clock],
+        remappings=rules,
+        condition=IfCondition(given["rviz"]),
+    )
+    return [*nodes, rviz]
+
+
+def _typed(value: object) -> object:
+    if isinstance(value, list):
+        return ParameterValue([[f'"{item}"'] if item else ['""'] for item in value], value_type=list[str])
+    return ParameterValue(value, value_type=str) if isinstance(value, str) else value
+
+
+def _stop_on_bad_input(event: ProcessExited, _: LaunchContext) -> None:
+    if event.returncode == BAD_INPUT:
+        raise InputError(f"{event.process_name} cannot run; fix the cause that it printed above")

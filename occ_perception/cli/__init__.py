@@ -1,0 +1,35 @@
+"""The `occ-perception` command. Each subcommand is a module with `add_arguments` and `main`, which imports what it needs."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from occ_perception import __version__
+from occ_perception.cli import demo, live, run, simulate
+from occ_perception.errors import exit_status
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message}; see {self.prog} --help\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a subcommand and return its exit status."""
+    parser = _Parser(prog="occ-perception", description="Tracked amodal 3D boxes with occlusion scores.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for module in (run, live, simulate, demo):
+        command = commands.add_parser(module.__name__.rpartition(".")[2], help=module.__doc__, description=module.__doc__)
+        module.add_arguments(command)
+        command.set_defaults(main=module.main)
+    args = parser.parse_args(argv)
+    log, handler = logging.getLogger("occ_perception"), logging.StreamHandler(sys.stderr)
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        return exit_status(lambda: args.main(args))
+    finally:
+        log.removeHandler(handler)

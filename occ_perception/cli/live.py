@@ -1,0 +1,26 @@
+"""Start the nodes, where `ros2 launch` is not installed."""
+
+import argparse
+
+from occ_perception.cli import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the command's options."""
+    for name in ("--image", "--camera-info", "--points"):
+        parser.add_argument(name, default="", metavar="TOPIC", help="the topic to subscribe to")
+    parser.add_argument("--namespace", default="", help="of the nodes and their relative topics")
+    options.add_settings(parser)
+    parser.add_argument("--ros-args", nargs=argparse.REMAINDER, default=[], help="the rest goes to every node")
+
+
+def main(args: argparse.Namespace) -> None:
+    """Run the graph until Ctrl-C."""
+    from occ_perception.ros.graph import remappings
+    from occ_perception.ros.processes import Processes
+
+    settings = options.read_settings(args)
+    rules = remappings(settings, args.image, args.camera_info, args.points)
+    rules += [("__ns", "/" + args.namespace.strip("/"))] if args.namespace else []
+    with Processes(settings, [word for rule in rules for word in ("-r", ":=".join(rule))] + args.ros_args) as processes:
+        processes.supervise()

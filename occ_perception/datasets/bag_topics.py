@@ -1,0 +1,108 @@
+"""Which of a bag's topics are the cameras and the LiDARs."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from os.path import commonprefix
+
+from occ_perception.config import Settings
+from occ_perception.datasets.bag_reader import BagReader
+from occ_perception.errors import InputError
+from occ_perception.inputs.sync import Stream
+from occ_perception.messages.types import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE, IMAGE, frame_of
+
+_OWN_OUTPUTS = ("overlay", "masks", "depth", "obstacles")
+
+
+@dataclass(frozen=True)
+class Topics:
+    """The topics that the user named. Where none is named, the bag must leave no doubt."""
+
+    image: Sequence[str] = ()
+    camera_info: Sequence[str] = ()
+    points: Sequence[str] = ()
+
+
+def choose_topics(bag: BagReader, named: Topics, settings: Settings) -> dict[Stream, str]:
+    """The topic of each camera's `image` and `camera_info`, and of each LiDAR's `points`."""
+    images = _named(bag, named.image, IMAGE, COMPRESSED_IMAGE) or _only(_pictures(bag), settings.cameras, "--image")
+    if not images:
+        raise InputError(f"the bag has no camera image, only: {_listing(bag)}; record an Image or CompressedImage topic")
+    infos = _named(bag, named.camera_info, CAMERA_INFO) or [_camera_info(bag, image) for image in images]
+    if len(infos) != len(images):
+        raise InputError(f"there are {len(images)} image topics and {len(infos)} for camera info; give one for each image")
+    clouds = _named(bag, named.points, CLOUD)
+    if not clouds and settings.lidars and settings.profile != "camera":
+        clouds = _only([topic for topic in bag.topics(CLOUD) if not _is_output(topic)], settings.lidars, "--points")
+    chosen = {("points", name): topic for name, topic in zip(_names(clouds, settings.lidars), clouds, strict=True)}
+    for name, image, info in zip(_names(images, settings.cameras), images, infos, strict=True):
+        chosen |= {("image", name): image, ("camera_info", name): info}
+    return chosen
+
+
+def _named(bag: BagReader, names: Sequence[str], *kinds: str) -> list[str]:
+    candidates, topics = bag.topics(*kinds), []
+    for name in names:
+        spellings = ["/" + name.strip("/") + suffix for suffix in ("", "/compressed")]
+        topics += [topic for topic in spellings if topic in candidates][:1]
+        if not topics or topics[-1] not in spellings:
+            raise InputError(f"the bag has no {kinds[0]} topic '{name}'; choose from: {', '.join(candidates) or 'none'}")
+    return topics
+
+
+def _only(candidates: list[str], names: Sequence[str], option: str) -> list[str]:
+    """The one candidate, or the one under each name in the settings."""
+    if len(candidates) < 2:
+        return candidates
+    by_name = [[topic for topic in candidates if f"/{name}/" in topic] for name in names]
+    if len(names) < 2 or any(len(topics) != 1 for topics in by_name):
+        raise InputError(f"the bag has several candidates for {option}; name one or more of: {', '.join(candidates)}")
+    return [topics[0] for topics in by_name]
+
+
+def _pictures(bag: BagReader) -> list[str]:
+    """Image topics, less depth images, our own outputs, and compressed copies."""
+    topics = bag.topics(IMAGE, COMPRESSED_IMAGE)
+    pictures = []
+    for topic in topics:
+        base = topic.removesuffix("/compressed")
+        if not _is_output(base) and (base == topic or base not in topics):
+            message = bag.first(topic)
+            if not re.search("16UC1|32FC1|compressedDepth", getattr(message, "encoding", None) or message.format):
+                pictures.append(topic)
+    return pictures
+
+
+def _camera_info(bag: BagReader, image: str) -> str:
+    """The topic beside the image's, or else the one in the image's frame."""
+    candidates = bag.topics(CAMERA_INFO)
+    beside = image.removesuffix("/compressed").rpartition("/")[0] + "/camera_info"
+    if beside in candidates:
+        return beside
+    if not candidates:
+        raise InputError(f"the bag has no CameraInfo for {image}; record the camera's calibration with it")
+    frame = frame_of(bag.first(image))
+    matching = [topic for topic in candidates if frame_of(bag.first(topic)) == frame]
+    if len(matching) != 1:
+        raise InputError(f"cannot tell the camera info of {image}; give --camera-info one of: {', '.join(candidates)}")
+    return matching[0]
+
+
+def _names(topics: list[str], configured: Sequence[str]) -> list[str]:
+    """The settings' names if there are as many, or else the parts in which the topics differ."""
+    if len(set(topics)) < len(topics):
+        raise InputError(f"a topic is named twice in: {', '.join(topics)}; name each once")
+    if len(topics) == len(configured):
+        return list(configured)
+    parts = [topic.strip("/").split("/") for topic in topics]
+    start, end = len(commonprefix(parts)), len(commonprefix([part[::-1] for part in parts]))
+    names = ["_".join(part[start : len(part) - end] or part) for part in parts]
+    return [re.sub(r"^(?=[^A-Za-z])", "sensor_", re.sub(r"\W", "_", name)) for name in names]
+
+
+def _is_output(topic: str) -> bool:
+    return topic.rpartition("/")[2] in _OWN_OUTPUTS
+
+
+def _listing(bag: BagReader) -> str:
+    return ", ".join(f"{topic} ({kind})" for topic, kind in sorted(bag.types.items())) or "nothing"

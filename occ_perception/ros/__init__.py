@@ -1,0 +1,1 @@
+"""The nodes. This is the only package that imports rclpy."""

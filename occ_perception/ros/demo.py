@@ -1,0 +1,88 @@
+"""Film the live nodes: the first camera's overlay beside a bird's-eye view."""
+
+from contextlib import closing
+from pathlib import Path
+
+import cv2
+import imageio_ffmpeg
+import numpy as np
+from tqdm import tqdm
+
+from occ_perception.arrays import Array
+from occ_perception.config import Settings, sensor_topic
+from occ_perception.datasets.recording import Recording
+from occ_perception.drawing.birds_eye import draw_birds_eye
+from occ_perception.errors import InputError
+from occ_perception.messages.images import read_image
+from occ_perception.messages.objects import read_objects
+from occ_perception.messages.types import DETECTIONS_3D, IMAGE, Message, stamp_of
+from occ_perception.ros.graph import isolate
+from occ_perception.ros.player import LOCK_STEP_TIMEOUT, playing
+from occ_perception.ros.processes import Processes
+from occ_perception.warm_up import warm_up
+
+_HEIGHT = 480
+_RATE = 10
+
+
+def film(recording: Recording, settings: Settings, path: Path) -> tuple[int, int]:
+    """Write the video. Returns the numbers of `scored_3d` messages and of objects in them."""
+    settings = settings.updated({"sync_timeout": max(settings.sync_timeout, LOCK_STEP_TIMEOUT)})
+    warm_up(settings)  # once here, and not in two nodes at the same time
+    isolate()
+    overlay = sensor_topic(settings.cameras[0], settings.cameras, "overlay")
+    with closing(_Film(recording, path)) as video, playing(settings, Processes(settings)) as player:
+        player.listen("scored_3d", DETECTIONS_3D, video.add_objects)
+        player.listen(overlay, IMAGE, video.add_overlay)
+        player.play(recording.messages, ["scored_3d", overlay])
+    if not path.exists():
+        raise InputError("the nodes published no overlay; fix the cause that they printed above")
+    return video.frames, video.objects
+
+
+class _Film:
+    """Pairs what the nodes publish with the recording's own clouds, and encodes as it goes."""
+
+    def __init__(self, recording: Recording, path: Path) -> None:
+        self._frames, self._path = iter(recording), path
+        self._scored: dict[int, Message] = {}
+        self._overlays: dict[int, Message] = {}
+        self._frame = next(self._frames, None)
+        self._encoder = None
+        self._progress = tqdm(desc="replaying", total=len(recording), unit="frame", disable=None)
+        self.frames = self.objects = 0
+
+    def add_objects(self, message: Message) -> None:
+        self._scored[stamp_of(message)] = message
+        self.frames, self.objects = self.frames + 1, self.objects + len(message.detections)
+        self._draw()
+
+    def add_overlay(self, message: Message) -> None:
+        self._overlays[stamp_of(message)] = message
+        self._draw()
+
+    def close(self) -> None:
+        self._progress.close()
+        if self._encoder is not None:
+            self._encoder.close()
+
+    def _draw(self) -> None:
+        while self._frame is not None and self._scored and self._overlays:
+            scored, overlay = self._scored.get(self._frame.stamp_ns), self._overlays.get(self._frame.views[0].stamp_ns)
+            if scored is not None and overlay is not None:
+                self._encode(read_image(overlay), draw_birds_eye(self._frame, read_objects(scored), _HEIGHT))
+            elif min(max(self._scored), max(self._overlays)) < self._frame.stamp_ns:
+                return
+            self._scored.pop(self._frame.stamp_ns, None)
+            self._overlays.pop(self._frame.views[0].stamp_ns, None)
+            self._frame = next(self._frames, None)
+            self._progress.update()
+
+    def _encode(self, overlay: Array, birds_eye: Array) -> None:
+        if self._encoder is None:
+            self._width = round(overlay.shape[1] / overlay.shape[0] * _HEIGHT / 16) * 16
+            self._encoder = imageio_ffmpeg.write_frames(
+                str(self._path.resolve()), (self._width + _HEIGHT, _HEIGHT), fps=_RATE, quality=7
+            )
+            self._encoder.send(None)
+        self._encoder.send(np.hstack([cv2.resize(overlay, (self._width, _HEIGHT)), birds_eye]))

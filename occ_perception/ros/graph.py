@@ -1,0 +1,65 @@
+"""What the launch file and `occ-perception live` both start. It imports nothing heavier than the settings."""
+
+import os
+import random
+from dataclasses import asdict
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from occ_perception.config import Settings, sensor_topic
+from occ_perception.errors import InputError
+
+NODES = ("detection_node", "depth_node", "box_node", "scoring_node", "viz_node")
+RESPAWN_SECONDS = 1.0
+
+
+def require_ros() -> None:
+    """Refuse to go on with no ROS."""
+    for package in ("rclpy", "vision_msgs", "tf2_msgs", "visualization_msgs", "diagnostic_msgs"):
+        if find_spec(package) is None:
+            raise InputError(f"the nodes need the ROS 2 package {package}; source a ROS that has it, or run 'make setup'")
+
+
+def parameters(settings: Settings) -> dict[str, Any]:
+    """The settings as ROS parameters, in which a list cannot be empty."""
+    return {name: list(value or [""]) if isinstance(value, tuple) else value for name, value in asdict(settings).items()}
+
+
+def remappings(settings: Settings, image: str, camera_info: str, points: str) -> list[tuple[str, str]]:
+    """Rules for the topics given, each a comma-separated list with one for each sensor. Camera info lies beside its image."""
+    images, infos, clouds = (
+        [topic.strip() for topic in text.split(",") if topic.strip()] for text in (image, camera_info, points)
+    )
+    infos = infos or ["".join(topic.removesuffix("/compressed").rpartition("/")[:2]) + "camera_info" for topic in images]
+    rules = []
+    for kind, topics, setting in (
+        ("image", images, "cameras"),
+        ("camera_info", infos, "cameras"),
+        ("points", clouds, "lidars"),
+    ):
+        names = getattr(settings, setting)
+        if topics and len(topics) != len(names):
+            raise InputError(f"'{kind}' has {len(topics)} topics for {len(names)} sensors; name each sensor in '{setting}'")
+        rules += [(sensor_topic(name, names, kind), topic) for name, topic in zip(names, topics, strict=False)]
+    return rules
+
+
+def environment() -> dict[str, str]:
+    """Variables that make large messages cheap and keep idle threads off the CPU, where the user has not set them."""
+    wanted = {"MALLOC_MMAP_THRESHOLD_": "33554432", "MALLOC_TRIM_THRESHOLD_": "268435456", "OPENBLAS_NUM_THREADS": "1"}
+    # On Humble, a profile's own network transport would undo ROS_LOCALHOST_ONLY.
+    if "FASTDDS_DEFAULT_PROFILES_FILE" not in os.environ and os.environ.get("ROS_LOCALHOST_ONLY") != "1":
+        wanted["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(Path(__file__).with_name("large_messages.xml"))
+    return {name: value for name, value in wanted.items() if name not in os.environ}
+
+
+def isolate() -> None:
+    """Keep this process and its children on this machine, in a domain of their own, away from any real robot."""
+    if os.environ.get("ROS_DISTRO") == "humble":
+        os.environ["ROS_LOCALHOST_ONLY"] = "1"
+    own = [domain for domain in range(40, 101) if str(domain) != os.environ.get("ROS_DOMAIN_ID")]
+    os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=str(random.SystemRandom().choice(own)))
+    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
+        os.environ.pop(name, None)
+    os.environ.update(environment())

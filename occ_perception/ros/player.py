@@ -1,0 +1,141 @@
+"""Replay a recording to the live nodes in lock step, so that no frame is lost however slow the machine is."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+import rclpy
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+
+from occ_perception.config import Settings, sensor_topic
+from occ_perception.errors import InputError
+from occ_perception.messages.types import DETECTIONS_2D, DIAGNOSTICS, IMAGE, Message, deserialize, stamp_of
+from occ_perception.profiles import resolve_profile, uses_depth_network
+from occ_perception.ros.health import ERROR
+from occ_perception.ros.processes import Processes
+from occ_perception.ros.topics import QUEUE, Input, Output
+
+LOCK_STEP_TIMEOUT = 10.0
+"""A `sync_timeout` that a slow machine does not reach."""
+_LEAD_NS = 250_000_000
+"""How far the player may run ahead of the results, which wait for later clouds and transforms."""
+_SETTLING_REPORTS = 2
+_PRELUDE = 500
+
+
+class Player:
+    """Publishes under the nodes' own topic names, and holds each image back until those before it have been answered."""
+
+    def __init__(self, node: Node, settings: Settings, processes: Processes) -> None:
+        self.node, self._settings, self._processes = node, resolve_profile(settings), processes
+        self._executor = SingleThreadedExecutor(context=node.context)
+        self._executor.add_node(node)
+        self._inputs: list[Input] = []
+        self._outputs: dict[str, Output] = {}
+        self._answered: dict[str, int] = {}
+        self._reports: Counter[str] = Counter()
+        self._error = ""
+        self.listen("/diagnostics", DIAGNOSTICS, self._note_status)
+
+    def listen(self, topic: str, kind: str, callback: Callable[[Message], None] = lambda _: None) -> None:
+        """Call back with each message on a topic."""
+
+        def take(data: bytes, actual_kind: str) -> None:
+            message = deserialize(data, actual_kind)
+            self._answered[topic] = stamp_of(message) if hasattr(message, "header") else 0
+            callback(message)
+
+        self._inputs.append(Input(self.node, topic, kind, take))
+
+    def play(self, messages: Callable[[], Iterable[tuple[str, Message]]], results: Sequence[str]) -> None:
+        """Publish everything. `results` are topics being listened to, that answer each of the first camera's frames."""
+        cameras, networks = (
+            self._settings.cameras,
+            {"detections_2d": DETECTIONS_2D} if "detection_node" in self._processes.nodes else {},
+        )
+        networks |= {"depth": IMAGE} if uses_depth_network(self._settings) else {}
+        answers = {
+            sensor_topic(name, cameras, "image"): [sensor_topic(name, cameras, t) for t in networks] for name in cameras
+        }
+        for topics in answers.values():
+            for topic, kind in zip(topics, networks.values(), strict=True):
+                self.listen(topic, kind)
+        self.connect(message for _, message in zip(range(_PRELUDE), messages(), strict=False))
+        sent: dict[str, int] = {}
+        pending: deque[int] = deque()
+        for topic, message in messages():
+            if (image := topic.removesuffix("/compressed")) in answers:
+                stamp = stamp_of(message)
+                self._await(answers[image], sent.get(image))
+                while pending and not 0 <= stamp - pending[0] < _LEAD_NS:
+                    self._await(results, pending.popleft())
+                sent[image] = stamp
+                pending.extend([stamp] if image == next(iter(answers)) else [])
+            self.publish(topic, message)
+        for image, stamp in sent.items():
+            self._await(answers[image], stamp)
+        self._await(results, pending[-1] if pending else None)
+
+    def connect(self, samples: Iterable[tuple[str, Message]]) -> None:
+        """Advertise these topics, and wait until every node is ready and has had time to find them."""
+        for topic, message in samples:
+            self._output(topic, message)
+        for reports in (1, _SETTLING_REPORTS + 1):
+            self._reports.clear()
+            self.spin_until(lambda least=reports: all(self._reports[n] >= least for n in self._processes.nodes))  # type: ignore[misc]
+
+    def publish(self, topic: str, message: Message) -> None:
+        """Send one message."""
+        self._output(topic, message).publish(message)
+
+    def spin_until(self, done: Callable[[], bool], seconds: float = float("inf")) -> bool:
+        """Whether it came true in time."""
+        deadline = time.monotonic() + seconds
+        while not done() and time.monotonic() < deadline:
+            self._processes.check()
+            for subscription in (s for s in self._inputs if not s.published):
+                subscription.poll()
+            self._executor.spin_once(0.05)
+        return done()
+
+    def _await(self, topics: Sequence[str], stamp: int | None) -> None:
+        """A network may first have to build its engine; after that, a frame that gets no answer is given up."""
+        if stamp is None:
+            return
+        least = stamp - round(self._settings.max_skew * 1e9) * (len(self._settings.cameras) > 1)
+        for topic in topics:
+            building = topic not in self._answered and topic.endswith(("detections_2d", "depth"))
+            seconds = float("inf") if building else 2 * self._settings.sync_timeout + 5
+            self.spin_until(partial(self._has_answered, topic, least if topic.endswith("3d") else stamp), seconds)
+
+    def _has_answered(self, topic: str, stamp: int) -> bool:
+        if self._error and topic not in self._answered:
+            raise InputError(self._error)
+        return self._answered.get(topic, -1) >= stamp
+
+    def _output(self, topic: str, message: Message) -> Output:
+        if topic not in self._outputs:
+            self._outputs[topic] = Output(self.node, topic, message.__msgtype__, 10 * QUEUE if "/tf" in topic else QUEUE)
+        return self._outputs[topic]
+
+    def _note_status(self, message: Message) -> None:
+        for status in message.status:
+            self._reports[status.name.rpartition("/")[2]] += 1
+            self._error = status.message if status.level == ERROR else self._error
+
+
+@contextmanager
+def playing(settings: Settings, processes: Processes) -> Iterator[Player]:
+    """Start the nodes, and give a player for them."""
+    context = rclpy.Context()
+    with processes:
+        context.init([])
+        node = Node("player", context=context)
+        try:
+            yield Player(node, settings, processes)
+        finally:
+            node.destroy_node()
+            context.shutdown()

@@ -1,0 +1,109 @@
+"""The nodes as child processes, as `ros2 launch` would run them."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import yaml
+
+from occ_perception.config import Settings
+from occ_perception.errors import BAD_INPUT, InputError
+from occ_perception.ros.graph import NODES, RESPAWN_SECONDS, environment, parameters, require_ros
+
+_log = logging.getLogger(__name__)
+_GRACE_SECONDS = 1.5
+
+
+class Processes:
+    """A context in which the nodes run."""
+
+    def __init__(self, settings: Settings, ros_args: Sequence[str] = (), nodes: Sequence[str] = NODES) -> None:
+        require_ros()
+        self.nodes, self._folder = nodes, tempfile.TemporaryDirectory(prefix="occ_perception-")
+        file = Path(self._folder.name, "settings.yaml")
+        # Quoted text stays text: ROS would read a camera named 'on' or '1' as a boolean or a number.
+        file.write_text(yaml.dump({"/**": {"ros__parameters": parameters(settings)}}, Dumper=_QuotingDumper))
+        self._arguments = ["--ros-args", "--params-file", str(file), *ros_args]
+        self.children: dict[str, subprocess.Popen[bytes]] = {}
+
+    def __enter__(self) -> "Processes":
+        self._on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            _check_arguments(self._arguments)
+            for node in self.nodes:
+                self._start(node)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for child in self.children.values():
+            child.terminate()
+        deadline = time.monotonic() + _GRACE_SECONDS
+        for child in self.children.values():
+            with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+                child.wait(max(deadline - time.monotonic(), 0))
+            child.kill()
+            child.wait()
+        self._folder.cleanup()
+        signal.signal(signal.SIGTERM, self._on_terminate)
+
+    def check(self) -> None:
+        """Refuse to go on if a node has ended."""
+        for node, child in self.children.items():
+            if child.poll() is not None:
+                raise InputError(f"{node} ended with status {child.returncode}; fix the cause that it printed above")
+
+    def supervise(self) -> None:
+        """Start again any node that crashes, until Ctrl-C or until one meets bad input."""
+        with suppress(KeyboardInterrupt):
+            while True:
+                time.sleep(RESPAWN_SECONDS)
+                for node, child in list(self.children.items()):
+                    if child.poll() == BAD_INPUT:
+                        raise InputError(f"{node} cannot run; fix the cause that it printed above")
+                    if child.returncode is not None:
+                        _log.warning("%s ended with status %d, and is started again", node, child.returncode)
+                        self._start(node)
+
+    def _start(self, node: str) -> None:
+        command = [sys.executable, "-m", f"occ_perception.ros.{node}", *self._arguments]
+        self.children[node] = subprocess.Popen(command, env={**os.environ, **environment()}, stdin=subprocess.DEVNULL)
+
+
+def _check_arguments(arguments: list[str]) -> None:
+    """Say once what every node would say."""
+    from rclpy.context import Context
+    from rclpy.node import Node
+
+    from occ_perception.profiles import resolve_profile
+    from occ_perception.ros.parameters import declare_settings, refusing_bad_arguments
+
+    context = Context()
+    with refusing_bad_arguments():
+        context.init(arguments)
+    try:
+        node = Node("live", context=context, automatically_declare_parameters_from_overrides=True)
+        try:
+            resolve_profile(declare_settings(node))
+        finally:
+            node.destroy_node()
+    finally:
+        context.shutdown()
+
+
+class _QuotingDumper(yaml.SafeDumper):
+    def represent_data(self, data: object) -> yaml.Node:
+        return (
+            self.represent_scalar("tag:yaml.org,2002:str", data, '"')
+            if isinstance(data, str)
+            else super().represent_data(data)
+        )

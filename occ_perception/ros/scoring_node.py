@@ -1,0 +1,65 @@
+"""detections_2d, points, depth, and boxes if there are any → scored_2d, scored_3d, obstacles."""
+
+from functools import partial
+
+from occ_perception.frames import Frame
+from occ_perception.inputs.sync import FUSED, Bundle
+from occ_perception.messages.clouds import obstacles_message
+from occ_perception.messages.objects import objects_2d_message, objects_3d_message, read_foreign_boxes, read_objects
+from occ_perception.messages.types import CLOUD, DETECTIONS_2D, DETECTIONS_3D, frame_of, header
+from occ_perception.models.labels import class_names
+from occ_perception.objects import Object
+from occ_perception.occlusion.scorer import Scorer, best_views
+from occ_perception.ros.frame_stage import FrameStage
+from occ_perception.ros.topics import Output
+from occ_perception.scene import Scene
+from occ_perception.tracking.tracker import Tracker
+from occ_perception.warm_up import warm_up
+
+_TRACKS, _FOREIGN = ("tracks", FUSED), ("detections_3d", FUSED)
+
+
+class ScoringNode(FrameStage):
+    """Scores `box_node`'s tracks, or else another 3D detector's boxes. With neither it fits and tracks by itself."""
+
+    def __init__(self) -> None:
+        super().__init__("scoring_node")
+        self._scored_2d = self.camera_outputs("scored_2d", DETECTIONS_2D)
+        self._scored_3d, self._obstacles = Output(self, "scored_3d", DETECTIONS_3D), Output(self, "obstacles", CLOUD)
+        self._tracker, self._scorer = Tracker(self.settings), Scorer(self.settings)
+        warm_up(self.settings)
+        self.gather("detections_2d", nearest=[*self.range_streams(), _FOREIGN], exact=[_TRACKS])
+        self.streams[_FOREIGN].wanted = lambda: not self.streams[_TRACKS].published
+
+    def process(self, bundle: Bundle) -> None:
+        source = next((stream for stream in (_TRACKS, _FOREIGN) if self.streams[stream].published), None)
+        self.health.facts["boxes"] = source[0] if source else "own"
+        if source is not None and source not in bundle.messages:
+            self.health.counts["dropped"] += 1  # an empty message would look like an empty road
+        elif frame := self.assemble(bundle, frame_of(bundle.messages[source]) if source == _TRACKS else ""):
+            with self.processing():
+                scene = Scene.of(frame, self.settings.max_range)
+                if source is None:
+                    objects = self._tracker(scene)
+                elif source == _TRACKS:
+                    objects = read_objects(bundle.messages[source])
+                else:
+                    boxes = bundle.messages[source]
+                    pose = self.assembler.place(boxes, frame.frame_id, frame.odom_from_output)
+                    objects = self._scorer.link(scene, read_foreign_boxes(boxes, pose, class_names(self.settings)))
+                self._publish(frame, self._scorer(scene, objects))
+
+    def _publish(self, frame: Frame, by_camera: dict[str, list[Object]]) -> None:
+        head, objects = header(frame.stamp_ns, frame.frame_id), best_views(by_camera)
+        self._scored_3d.publish(objects_3d_message(head, objects))
+        self._obstacles.offer(lambda: obstacles_message(head, objects))
+        for view in frame.views:
+            self._scored_2d[view.name].offer(
+                partial(objects_2d_message, header(view.stamp_ns, view.frame_id), by_camera[view.name])
+            )
+
+
+main = ScoringNode.main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+"""scored_3d → markers; with scored_2d and image → overlay."""
+
+from occ_perception.drawing.overlay import draw_overlay
+from occ_perception.inputs.sync import FUSED, Bundle
+from occ_perception.messages.images import image_message
+from occ_perception.messages.markers import markers_message
+from occ_perception.messages.objects import read_objects
+from occ_perception.messages.types import DETECTIONS_3D, IMAGE, MARKERS, Message, frame_of, header
+from occ_perception.ros.frame_stage import FrameStage
+from occ_perception.ros.topics import Output
+
+
+class VizNode(FrameStage):
+    """Subscribes and draws only while somebody listens."""
+
+    def __init__(self) -> None:
+        super().__init__("viz_node")
+        self._markers, self._overlays = Output(self, "markers", MARKERS), self.camera_outputs("overlay", IMAGE)
+        self.listen("scored_3d", DETECTIONS_3D, self._mark, wanted=self._markers.wanted)
+        exact = [("scored_3d", FUSED), *(("image", name) for name in self.settings.cameras)]
+        self.gather("scored_2d", exact=exact, wanted=lambda: any(output.wanted() for output in self._overlays.values()))
+
+    def _mark(self, message: Message) -> None:
+        self._markers.publish(markers_message(message.header, read_objects(message)))
+
+    def process(self, bundle: Bundle) -> None:
+        scored = bundle.messages.get(("scored_3d", FUSED))
+        if scored is not None and (frame := self.assemble(bundle, frame_of(scored))):
+            boxes = {item.track: item.box for item in read_objects(scored)}
+            for view in (view for view in frame.views if view.image is not None and self._overlays[view.name].wanted()):
+                with self.processing():
+                    picture = draw_overlay(view, read_objects(bundle.messages["scored_2d", view.name]), boxes)
+                    self._overlays[view.name].publish(image_message(header(view.stamp_ns, view.frame_id), picture))
+
+
+main = VizNode.main
+
+if __name__ == "__main__":
+    main()

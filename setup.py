@@ -1,0 +1,58 @@
+"""For colcon and for pip."""
+
+from glob import glob
+from pathlib import Path
+from xml.etree import ElementTree
+
+from setuptools import find_packages, setup
+
+NAME = "occ_perception"
+NODES = ("detection_node", "depth_node", "box_node", "scoring_node", "viz_node")
+MANIFEST = ElementTree.parse(Path(__file__).with_name("package.xml"))
+
+EXTRAS = {
+    "export": ["torch>=2.5", "transformers>=4.45", "timm>=1.0", "onnx>=1.16", "pillow>=9"],
+    "openvino": ["openvino>=2024.4", "nncf>=2.13"],
+    "tensorrt": ["cuda-bindings>=12.6", "tensorrt-rtx-cu13; platform_machine == 'x86_64'"],
+    "meshes": ["trimesh>=4.6"],
+    "demo": ["imageio-ffmpeg>=0.5"],
+    "test": ["pytest>=7,<9", "hypothesis", "shapely>=2", "ruff", "mypy", "types-PyYAML", "types-tqdm", "build"],
+}
+
+setup(
+    name=NAME,
+    version=MANIFEST.findtext("version"),
+    description=MANIFEST.findtext("description"),
+    license=MANIFEST.findtext("license"),
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={NAME: ["py.typed", "ros/*.xml"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/config", glob("config/*")),
+    ],
+    install_requires=[
+        "filelock>=3.10",
+        "huggingface_hub>=0.24",
+        "numba>=0.60",
+        "numpy>=1.26",
+        "opencv-python-headless>=4.8",
+        "platformdirs>=2.5",
+        "PyYAML>=5.4",
+        "rosbags>=0.11",
+        "scipy>=1.11",
+        "tqdm>=4.60",
+    ],
+    extras_require={
+        **EXTRAS,
+        "cpu": EXTRAS["export"] + EXTRAS["openvino"],
+        "gpu": EXTRAS["export"] + EXTRAS["tensorrt"],
+        "all": [requirement for extra in EXTRAS.values() for requirement in extra],
+    },
+    entry_points={
+        "console_scripts": [f"occ-perception = {NAME}.cli:main", *(f"{node} = {NAME}.ros.{node}:main" for node in NODES)]
+    },
+    zip_safe=False,
+)
