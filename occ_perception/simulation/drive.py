@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from occ_perception.config import sensor_topic
 from occ_perception.datasets.bag_writer import write_bag
 from occ_perception.frames import Frame, Scan, View
 from occ_perception.geometry.transforms import inverse, rigid
 from occ_perception.messages.objects import objects_2d_message, objects_3d_message
-from occ_perception.messages.sensors import frame_messages, sensor_topic
+from occ_perception.messages.sensors import frame_messages
 from occ_perception.messages.types import header
 from occ_perception.objects import Object
 from occ_perception.simulation.checks import check_number

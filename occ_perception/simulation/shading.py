@@ -1,6 +1,8 @@
 """The light that comes back along a ray: sun and shadow, sky, one reflection and haze. Colours are linear."""
 
 import math
+import os
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +16,8 @@ GAMMA = 2.2
 SHELTER_CELL = 0.2
 CLOUD_TEXELS = 512
 
+_BATCH = 16384
+"""The rays that a thread takes at a time."""
 _LINEAR = (np.arange(256) / 255) ** GAMMA
 _SUNLIGHT = (1.45, 1.3, 1.06)
 _SKYLIGHT = (0.5, 0.58, 0.72)
@@ -46,7 +50,13 @@ def shade(solid: Solid, light: Light, origin: Array, directions: Array) -> tuple
     """For each unit direction, the colour and the triangle that was hit first."""
     colours, triangles = np.empty((len(directions), 3), np.float32), np.empty(len(directions), np.int32)
     x, y, z = map(float, origin)
-    _shade(solid, light, (x, y, z), directions, 0, np.empty(STACK_DEPTH, np.int32), colours, triangles)
+
+    def shade_batch(start: int) -> None:
+        rays, stack = slice(start, start + _BATCH), np.empty(STACK_DEPTH, np.int32)
+        _shade(solid, light, (x, y, z), directions[rays], 0, stack, colours[rays], triangles[rays])
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(shade_batch, range(0, len(directions), _BATCH)))
     return colours, triangles
 
 
