@@ -11,9 +11,9 @@ NODES = ("detection_node", "depth_node", "box_node", "scoring_node", "viz_node")
 MANIFEST = ElementTree.parse(Path(__file__).with_name("package.xml"))
 
 EXTRAS = {
-    "export": ["torch>=2.5", "transformers>=4.45", "timm>=1.0", "onnx>=1.16", "pillow>=9"],
-    "openvino": ["openvino>=2024.4", "nncf>=2.13"],
-    "tensorrt": ["cuda-bindings>=12.6", "tensorrt-rtx-cu13; platform_machine == 'x86_64'"],
+    "export": ["torch>=2.5", "transformers>=4.46", "timm>=1.0", "onnx>=1.16", "pillow>=9"],
+    "openvino": ["openvino>=2024.6", "nncf>=2.14"],
+    "tensorrt": ["cuda-bindings>=12.8", "tensorrt-rtx-cu13>=1.7; platform_machine == 'x86_64'"],
     "meshes": ["trimesh>=4.6"],
     "demo": ["imageio-ffmpeg>=0.5"],
     "test": ["pytest>=7,<9", "hypothesis", "shapely>=2", "ruff", "mypy", "types-PyYAML", "types-tqdm", "build"],
@@ -35,7 +35,7 @@ setup(
     ],
     install_requires=[
         "filelock>=3.10",
-        "huggingface_hub>=0.24",
+        "huggingface_hub>=0.26",
         "numba>=0.60",
         "numpy>=1.26",
         "opencv-python-headless>=4.8",

@@ -39,7 +39,10 @@ def _nodes(context: LaunchContext) -> list[Action]:
     settings = settings.updated({"profile": given["profile"] or settings.profile})
     rules = remappings(settings, given["image"], given["camera_info"], given["points"])
     # Launch would read text such as '1' or 'on' as YAML again, unless it is told the type.
-    values = {name: _typed(value) for name, value in parameters(settings).items()}
+    values = {
+        name: ParameterValue(value, value_type=list[str] if isinstance(value, list) else type(value))
+        for name, value in parameters(settings).items()
+    }
     clock = {"use_sim_time": IfCondition(given["use_sim_time"]).evaluate(context)}
     nodes = [
         Node(
@@ -56,23 +59,17 @@ def _nodes(context: LaunchContext) -> list[Action]:
         )
         for name in NODES
     ]
+    layout = Path(get_package_share_directory(PACKAGE), "config", "perception.rviz")
     rviz = Node(
         package="rviz2",
         executable="rviz2",
         namespace=given["namespace"],
-        arguments=["-d", str(Path(get_package_share_directory(PACKAGE), "config", "perception.rviz"))]
-        + ["-f", settings.output_frame or "base_link"],
+        arguments=["-d", str(layout), "-f", settings.output_frame or "base_link"],
         parameters=[clock],
         remappings=rules,
         condition=IfCondition(given["rviz"]),
     )
     return [*nodes, rviz]
-
-
-def _typed(value: object) -> object:
-    if isinstance(value, list):
-        return ParameterValue([[f'"{item}"'] if item else ['""'] for item in value], value_type=list[str])
-    return ParameterValue(value, value_type=str) if isinstance(value, str) else value
 
 
 def _stop_on_bad_input(event: ProcessExited, _: LaunchContext) -> None:

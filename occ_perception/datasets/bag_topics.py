@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
+from itertools import takewhile
 
 from occ_perception.config import Settings
 from occ_perception.datasets.bag_reader import BagReader
@@ -95,7 +95,7 @@ def _names(topics: list[str], configured: Sequence[str]) -> list[str]:
     if len(topics) == len(configured):
         return list(configured)
     parts = [topic.strip("/").split("/") for topic in topics]
-    start, end = len(commonprefix(parts)), len(commonprefix([part[::-1] for part in parts]))
+    start, end = (len(list(takewhile(lambda words: len(set(words)) == 1, zip(*rows, strict=False)))) for rows in (parts, map(reversed, parts)))
     names = ["_".join(part[start : len(part) - end] or part) for part in parts]
     return [re.sub(r"^(?=[^A-Za-z])", "sensor_", re.sub(r"\W", "_", name)) for name in names]
 

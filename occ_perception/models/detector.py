@@ -15,6 +15,8 @@ from occ_perception.models.recipe import Size, fit_size
 _CPU_PIXELS = 320 * 1056
 _GPU_PIXELS = 416 * 1376
 _STRIDE = 32
+_FEWEST_TRAINED_ROWS = 480
+_LOST_CELLS = 0.5
 _CAR_SHARE = 0.1
 """A truck with this share of its probability on 'car' is taken for a van."""
 
@@ -30,7 +32,14 @@ class Detector(Network):
 
     def __call__(self, image: Array) -> Detections:
         logits, boxes = self._infer(image)
-        return tidy(self._decoder(logits[0], boxes[0], (image.shape[0], image.shape[1])))
+        size = image.shape[0], image.shape[1]
+        return tidy(self._decoder(logits[0], boxes[0] + self._lost_top(size) * np.array([0, -0.5, 0, 1]), size))
+
+    def _lost_top(self, image_size: Size) -> float:
+        """The share of the image's height by which DETR cuts boxes short, on fewer rows than it was ever trained on."""
+        if self._checkpoint.config.get("model_type") != "detr":
+            return 0.0
+        return _LOST_CELLS * _STRIDE * max(1 / self._network_size(image_size)[0] - 1 / _FEWEST_TRAINED_ROWS, 0)
 
     def _network_size(self, image_size: Size) -> Size:
         trained = self._checkpoint.preprocessor.get("size")
