@@ -6,44 +6,13 @@ import numpy as np
 
 from occ_perception.amodal.evidence import Evidence
 from occ_perception.amodal.priors import Prior, likeliest
+from occ_perception.amodal.weights import Weights
 from occ_perception.arrays import Array, kernel
 from occ_perception.geometry.shapes import LOWER_PLANES, PLANES
 from occ_perception.geometry.solids import F, aim, distance, image_bounds, passage, place_solid
 from occ_perception.scene.ground import Ground, ground_at
 
 IMPOSSIBLE = 1e9
-
-
-class Weights(NamedTuple):
-    """The constants of the cost. Lengths are in metres."""
-
-    size: float = 1.0
-    """Lambda, the strength of the size prior."""
-    points: float = 50.0
-    """The most that all points together can gain: neighbouring returns share their errors."""
-    half_points: float = 18.0
-    """The number of points that gains half of that."""
-    noise: float = 0.06
-    """How far a real surface lies from the shape's."""
-    noise_per_metre: float = 0.001
-    inset: float = 0.05
-    """How far a vehicle's skin lies inside its box, which also holds mirrors and bumpers."""
-    inside: float = 0.2
-    """What a point gains inside a vehicle, where windows let rays in."""
-    rays: float = 200.0
-    half_rays: float = 180.0
-    shrink: float = 0.1
-    """Rays may graze the shape this deep."""
-    glass: float = 0.25
-    """What a ray through the upper part of a vehicle costs, against one through its body."""
-    edge: float = 0.045
-    """The error of an image box's edge, as a share of its size."""
-    edge_pixels: float = 1.0
-    ground: float = 0.07
-    heading: float = 1.2
-    """What a vehicle pays for standing askew to the road."""
-    voxel: float = 0.1
-    temperature: float = 0.6
 
 
 class Problem(NamedTuple):
@@ -58,9 +27,7 @@ class Problem(NamedTuple):
     prior: Prior
     ground: Ground
     others: Array
-    """The boxes already placed."""
-    road: Array
-    """Rows of cosine, sine and cost: the headings that vehicles here tend to have."""
+    """The vehicles already placed: each box, the cosine and sine of its yaw, and 0 if that yaw is sure or else 1."""
     weights: Weights
     solid: Array
     """Scratch space."""
@@ -87,7 +54,8 @@ def total_cost(box: Array, problem: Problem, evidence: Evidence, bound: float) -
 def ground_cost(box: Array, problem: Problem) -> float:
     """For floating over the ground or sinking into it."""
     height, sigma = ground_at(problem.ground, box[0], box[1])
-    return _heavy_tailed((box[2] - box[5] / 2 - height) ** 2 / (sigma**2 + problem.weights.ground**2))
+    variance = (sigma * problem.weights.ground_doubt) ** 2 + problem.weights.ground**2
+    return _heavy_tailed((box[2] - box[5] / 2 - height) ** 2 / variance)
 
 
 @kernel
@@ -99,11 +67,11 @@ def image_cost(box: Array, problem: Problem, variant: int) -> float:
     for side in range(4):
         axis = side % 2
         overhang = (min(max(bounds[side], 0.0), problem.image_size[axis] - 1) - seen[side]) * (1 if side > 1 else -1)
-        sigma = weights.edge * (seen[2 + axis] - seen[axis] + seen[3] - seen[1]) / 2 + weights.edge_pixels
+        sigma = weights.edge * (seen[2 + axis] - seen[axis] + seen[3] - seen[1]) / 2 + weights.edge_floor
         squared = (overhang / sigma) ** 2 / (1 if axis or problem.prior.vehicle else 4)  # arms and legs swing
         if overhang > 0 and problem.open_sides[side] < squared:
             full = _heavy_tailed(squared)
-            cost += min(full, problem.open_sides[side] + 0.15 * full)
+            cost += min(full, problem.open_sides[side] + weights.overhang * full)
         else:
             closed *= 1 + squared / 4  # one logarithm serves all these sides
     return cost + _heavy_tailed(4 * (closed - 1))
@@ -143,25 +111,24 @@ def trespass(problem: Problem, evidence: Evidence) -> float:
 
 @kernel
 def _placement_cost(box: Array, problem: Problem) -> float:
-    """For standing askew to the road, and for reaching into a box that is already placed."""
-    cos, sin, road, others = np.cos(box[6]), np.sin(box[6]), problem.road, problem.others
-    askew = 1.0
-    for k in range(len(road)):
-        askew = min(askew, road[k, 2] + (sin * road[k, 0] - cos * road[k, 1]) ** 2 / 0.03)
-    cost = problem.weights.heading * askew
+    """For standing askew to both the rig and the vehicles nearby, and for reaching into one of them."""
+    cos, sin, others, weights = np.cos(box[6]), np.sin(box[6]), problem.others, problem.weights
+    sharpness, cost = 1 / weights.heading_spread**2, 0.0
+    askew = min(1.0, weights.along_rig + sin * sin * sharpness, weights.across_rig + cos * cos * sharpness)
     for k in range(len(others)):
         dx, dy, length, width = others[k, 0] - box[0], others[k, 1] - box[1], others[k, 3], others[k, 4]
-        if dx * dx + dy * dy < ((length + box[3]) / 2 + 0.5) ** 2:
-            c, s = others[k, 7], others[k, 8]
-            along, across = abs(cos * c + sin * s), abs(sin * c - cos * s)
+        c, s, squared = others[k, 7], others[k, 8], dx * dx + dy * dy
+        along, across = abs(cos * c + sin * s), abs(sin * c - cos * s)
+        askew = min(askew, others[k, 9] + 0.5 * squared / (squared + weights.row_length**2) + across * across * sharpness)
+        if squared < ((length + box[3]) / 2 + 0.5) ** 2:
             depth = min(  # by the separating axis theorem
                 (box[3] + length * along + width * across) / 2 - abs(cos * dx + sin * dy),
                 (box[4] + length * across + width * along) / 2 - abs(cos * dy - sin * dx),
                 (length + box[3] * along + box[4] * across) / 2 - abs(c * dx + s * dy),
                 (width + box[3] * across + box[4] * along) / 2 - abs(c * dy - s * dx),
             )
-            cost += 8 * min(max(depth, 0.0), 1.0)
-    return cost
+            cost += weights.overlap * min(max(depth, 0.0), 1.0)
+    return cost + weights.heading * askew
 
 
 @kernel

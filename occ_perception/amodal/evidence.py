@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occ_perception.arrays import Array, compiled
-from occ_perception.geometry.solids import contains
+from occ_perception.arrays import Array, compiled, kernel
+from occ_perception.geometry.solids import SOLID_SHAPE, F, aim, contains, entry, place_solid
 from occ_perception.scene.sight import DEPTH, HEIGHT, OFF_GROUND, SENSOR, Sight, U, V, X, Y, Z, rows_within
 
 BORDER = 3.0
@@ -13,7 +13,8 @@ BORDER = 3.0
 CLOSED = 99.0
 _LANES = 16
 _FAR = 1e3
-_HASH_SLOTS = 1 << 14
+_RAYS_TRIED = 500
+_HASH_SLOTS = 1 << 13
 
 
 class Evidence(NamedTuple):
@@ -57,7 +58,7 @@ def candidates(sight: Sight, rows: Array, owner: Array, box: Array, near: float,
     bottom = box[3] + 2 if box[3] < sight.height - 1 - BORDER else np.inf
     taken, scale = np.zeros(_HASH_SLOTS, np.bool_), 1 / voxel
     for k in rows:
-        free = (returns[k, HEIGHT] > OFF_GROUND) & (owner[k] < 0) & (returns[k, DEPTH] > near) & (returns[k, DEPTH] < far)
+        free = (returns[k, HEIGHT] > OFF_GROUND) & (not owner[k]) & (returns[k, DEPTH] > near) & (returns[k, DEPTH] < far)
         if free & (returns[k, U] > left) & (returns[k, U] < right) & (returns[k, V] > top) & (returns[k, V] < bottom):
             x, y, z = (returns[k, X] + _FAR) * scale, (returns[k, Y] + _FAR) * scale, (returns[k, Z] + _FAR) * scale
             slot = (int(x) * 73856093 ^ int(y) * 19349663 ^ int(z) * 83492791) % _HASH_SLOTS
@@ -68,41 +69,80 @@ def candidates(sight: Sight, rows: Array, owner: Array, box: Array, near: float,
 
 
 @compiled
-def rows_near(sight: Sight, rows: Array, box: Array, margin: float) -> Array:
-    """The rows whose returns lie over or within `margin` of a 3D box's footprint."""
+def rows_near(sight: Sight, rows: Array, boxes: Array, margin: float) -> Array:
+    """The rows whose returns lie over or within `margin` of any of these 3D boxes' footprints."""
     returns, kept, count = sight.returns, np.empty(len(rows) + 1, np.int64), 0
-    cos, sin = np.cos(box[6]), np.sin(box[6])
+    cos, sin = np.empty(len(boxes)), np.empty(len(boxes))
+    for j in range(len(boxes)):
+        cos[j], sin[j] = np.cos(boxes[j, 6]), np.sin(boxes[j, 6])
     for k in rows:
-        kept[count] = k
-        count += contains(box, cos, sin, returns[k, X], returns[k, Y], margin)
+        kept[count], near = k, False
+        for j in range(len(boxes)):
+            near |= contains(boxes[j], cos[j], sin[j], returns[k, X], returns[k, Y], margin)
+        count += near
     return kept[:count]
 
 
 @compiled
-def gather(sight: Sight, surface: Array, rows: Array, near: float, most_points: int, most_rays: int) -> Evidence:
-    """Sample the `surface` rows as points, and the `rows` that reach past `near` as rays of the sensor that sees most."""
-    returns = sight.returns
-    points_used = min(len(surface), most_points)
+def best_sensor(sight: Sight, surface: Array) -> int:
+    """The range sensor that has most of these returns."""
+    votes, best = np.zeros(len(sight.origins), np.int64), 0
+    for k in surface if len(votes) > 1 else surface[:0]:
+        sensor = int(sight.returns[k, SENSOR])
+        votes[sensor] += 1
+        best = sensor if votes[sensor] > votes[best] else best
+    return best
+
+
+@compiled
+def rays_beyond(sight: Sight, rows: Array, sensor: int, near: float) -> Array:
+    """The rows of one sensor's returns that reach past a depth."""
+    returns, kept, count = sight.returns, np.empty(len(rows) + 1, np.int64), 0
+    for k in rows:
+        kept[count] = k
+        count += (returns[k, DEPTH] > near + (returns[k, HEIGHT] < OFF_GROUND)) & (returns[k, SENSOR] == sensor)
+    return kept[:count]
+
+
+@compiled
+def rays_around(sight: Sight, rows: Array, sensor: int, planes: Array, boxes: Array) -> tuple[Array, int]:
+    """Of some rays, a sample of those that pass close to or through any of these boxes, and how many there are.
+
+    These bound the shape. Those that end on it say no more than their points do.
+    """
+    stride, origin, returns = 1 + len(rows) // _RAYS_TRIED, sight.origins[sensor], sight.returns
+    wanted, solid = np.zeros(len(rows), np.bool_), np.empty(SOLID_SHAPE, np.float32)
+    for box in boxes:
+        cos, sin = np.cos(box[6]), np.sin(box[6])
+        place_solid(planes, box, -0.1 * box[4], solid)
+        aim(solid, origin, -0.1 * box[3])
+        for i in range(0, len(rows), stride):
+            x, y, z = returns[rows[i], X], returns[rows[i], Y], returns[rows[i], Z]
+            if returns[rows[i], HEIGHT] < OFF_GROUND or not contains(box, cos, sin, x, y, 0.05):
+                wanted[i] |= entry(solid, F(x - origin[0]), F(y - origin[1]), F(z - origin[2])) < 1
+    kept, count = np.empty(len(rows) // stride + 2, np.int64), 0
+    for i in range(0, len(rows), stride):
+        kept[count] = rows[i]
+        count += wanted[i]
+    return kept[:count], count * stride
+
+
+@compiled
+def gather(sight: Sight, surface: Array, earlier: Array, rays: Array, ray_count: int, sensor: int, most: int) -> Evidence:
+    """Sample at `most` so many points, from the `surface` rows and from `earlier` frames, and as many of the `rays`."""
+    returns, origin, point_count = sight.returns, sight.origins[sensor].copy(), len(surface) + len(earlier)
+    points_used, rays_used = min(point_count, most), min(len(rays), most)
     points = np.full((3, _padded(points_used)), _FAR, np.float32)
     for i in range(points_used):
+        k = _pick(i, points_used, point_count)
         for axis in range(3):
-            points[axis, i] = returns[surface[_pick(i, points_used, len(surface))], axis]
-
-    votes = np.zeros(len(sight.origins))
-    for k in surface if len(votes) > 1 else surface[:0]:
-        votes[int(returns[k, SENSOR])] += 1
-    sensor = np.argmax(votes)
-    reaching, count, origin = np.empty(len(rows) + 1, np.int64), 0, sight.origins[sensor].copy()
-    for k in rows:
-        reaching[count] = k
-        count += (returns[k, DEPTH] > near + (returns[k, HEIGHT] < OFF_GROUND)) & (returns[k, SENSOR] == sensor)
-    rays_used = min(count, most_rays)
-    rays = np.zeros((4, _padded(rays_used)), np.float32)
+            points[axis, i] = returns[surface[k], axis] if k < len(surface) else earlier[k - len(surface), axis]
+    vectors = np.zeros((4, _padded(rays_used)), np.float32)
     for i in range(rays_used):
-        k = reaching[_pick(i, rays_used, count)]
+        k = rays[_pick(i, rays_used, len(rays))]
         x, y, z = returns[k, X] - origin[0], returns[k, Y] - origin[1], returns[k, Z] - origin[2]
-        rays[0, i], rays[1, i], rays[2, i], rays[3, i] = x, y, z, np.sqrt(x * x + y * y + z * z)
-    return Evidence(points, len(surface), points_used, rays, count, rays_used, origin)
+        vectors[0, i], vectors[1, i], vectors[2, i], vectors[3, i] = x, y, z, np.sqrt(x * x + y * y + z * z)
+    return Evidence(points, point_count, points_used, vectors, ray_count, rays_used, origin)
 
 
 @compiled
@@ -122,7 +162,9 @@ def open_sides(sight: Sight, rows: Array, box: Array, depth: float, nearer: Arra
         if side >= 0:
             seen[side] += 1
             blocked[side] += returns[k, DEPTH] < depth - 0.7 and returns[k, HEIGHT] > OFF_GROUND
-    share = blocked / seen / 0.6
+    share = np.empty(4)
+    for side in range(4):
+        share[side] = blocked[side] / seen[side] / 0.6
     for other in nearer:
         beside = (min(other[3], box[3]) - max(other[1], box[1])) / height
         if other[0] < box[0] - band and other[2] > box[0] - 2:
@@ -137,12 +179,12 @@ def open_sides(sight: Sight, rows: Array, box: Array, depth: float, nearer: Arra
         costs[side] = -1.5 * np.log(min(share[side], 1.0) + 0.01)
 
 
-@compiled
+@kernel
 def _padded(count: int) -> int:
     return (count + _LANES - 1) // _LANES * _LANES
 
 
-@compiled
+@kernel
 def _pick(i: int, used: int, count: int) -> int:
     """The i-th of an even sample, jittered by the golden ratio so that it cannot fall in step with the beams."""
     return min(int((i + (i * 0.618034 % 1 if used < count else 0.0)) * count / used), count - 1)

@@ -1,15 +1,18 @@
 """Fit every detection of one view, from near to far, so that each object keeps its own returns."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from occ_perception.amodal.confidence import judge
-from occ_perception.amodal.cost import Problem, Weights
+from occ_perception.amodal.cost import Problem
 from occ_perception.amodal.evidence import CLOSED
 from occ_perception.amodal.priors import Priors
-from occ_perception.amodal.search import CHECKS, search
+from occ_perception.amodal.search import CHECKS, Hint, search
 from occ_perception.amodal.walk import random_table
+from occ_perception.amodal.weights import DEPTH_IMAGE, FULL_EFFORT, GIVEN_BOXES, LIGHT_EFFORT, Weights
 from occ_perception.arrays import Array
 from occ_perception.classes import Catalogue, ObjectClass
 from occ_perception.config import Settings
@@ -18,18 +21,21 @@ from occ_perception.geometry.solids import SOLID_SHAPE
 from occ_perception.scene import Scene
 
 _SURE = 0.85
-EFFORT = np.array([32, 48, 8, 8, 6, 45, 128, 256, 45, 600.0])
-GIVEN = dict(edge=0.025, edge_pixels=0.5)
-WEIGHTS = Weights()
+"""Detections above this score claim their returns first, and keep other boxes out of their place."""
 _PEOPLE = ("pedestrian", "cyclist")
 _SURE_PERSON = 0.97
+_SURE_YAW = 0.07
+_SMALL = 0.028
+"""Radians: a detection less tall than this gets the light search."""
+_NO_HINT = Hint(np.zeros((0, 7)), np.zeros((0, 3)))
 INFLATE = 1.0
-FLOOR = np.array([0.03, 0.03, 0.03, 0.04, 0.03, 0.03, 0.01])
+_SHAPE_ERROR = np.diag(np.array([0.03, 0.03, 0.03, 0.04, 0.03, 0.03, 0.01]) ** 2)
+"""No real object is exactly its class's shape."""
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """One detection's box, from one frame alone."""
+    """One detection's box."""
 
     kind: ObjectClass
     camera: str
@@ -46,6 +52,8 @@ class Fit:
     certain: bool
     """A given box or a confidently detected person, which no poor fit may drop."""
     checks: dict[str, float]
+    points: Array
+    """A sample of its returns."""
 
 
 class Fitter:
@@ -56,69 +64,48 @@ class Fitter:
         self.priors = Priors(catalogue, settings.full_extent_boxes)
         self._table = random_table(seed)
 
-    def __call__(self, scene: Scene, index: int) -> list[Fit]:
-        """A fit for each usable detection of the view with this index."""
+    def __call__(self, scene: Scene, index: int, hints: Mapping[int, Hint] | None = None) -> list[Fit]:
+        """A fit for each usable detection of the view with this index. `hints` are by detection."""
         view, given = scene.frame.views[index], self.settings.full_extent_boxes
         found = view.detections
         assert found is not None
         sight, source = scene.best(index)
-        weights = self._weights(source)
+        weights = self._weights(source, math.sqrt(sight.width * sight.height))
         boxes = view.camera.clip(found.boxes.astype(float))
         boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2] + 1)
         usable = np.isfinite(boxes).all(axis=1) & (given | (found.scores >= self.settings.min_detection_score))
-        order = [i for i in np.lexsort((0.1 * boxes[:, 1] - 1.1 * boxes[:, 3], found.scores < _SURE)) if usable[i]]
-
-        owner = np.full(len(sight.returns), -1, np.int32)
+        order = [int(i) for i in np.lexsort((0.1 * boxes[:, 1] - 1.1 * boxes[:, 3], found.scores < _SURE)) if usable[i]]
+        boxes, owner = boxes[order], np.zeros(len(sight.returns), bool)
         image_size, solid = np.array([sight.width, sight.height]), np.zeros(SOLID_SHAPE, np.float32)
-        placed, road = np.zeros((0, 9)), np.array([[1.0, 0.0, 0.0], [0.0, 1.0, 0.5]])
+        placed, vehicles = np.zeros((len(order), 10)), 0
         fits: list[Fit] = []
-        for turn, row in enumerate(order):
-            kind, prior = self.catalogue[found.classes[row]], self.priors[found.classes[row]]
+        for turn, (row, box2d) in enumerate(zip(order, boxes, strict=True)):
+            name, detection_score = found.classes[row], float(found.scores[row])
             problem = Problem(
-                boxes[row], np.full(4, CLOSED), sight.projection, sight.centre, image_size,
-                prior, scene.ground, placed, road, weights, solid,
+                box2d, np.full(4, CLOSED), sight.projection, sight.centre, image_size,
+                self.priors[name], scene.ground, placed[:vehicles], weights, solid,
             )  # fmt: skip
-            box, covariance, values = search(
-                sight, owner, turn, problem, boxes[order[:turn]], not given, self._table, EFFORT
-            )
+            hint = (hints or {}).get(row, _NO_HINT)
+            effort = LIGHT_EFFORT if len(hint.boxes) or box2d[3] - box2d[1] < _SMALL * sight.focal else FULL_EFFORT
+            box, covariance, values, points = search(sight, owner, problem, boxes[:turn], not given, hint, self._table, effort)
             box[6] = wrap_angle(box[6])
-            checks = dict(zip(CHECKS, values.tolist(), strict=True))
-            existence, score = judge(float(found.scores[row]), checks, box, covariance)
-            certain = given or (kind.label in _PEOPLE and found.scores[row] >= _SURE_PERSON)
-            covariance = covariance * INFLATE + np.diag(FLOOR**2)
+            kind, checks = self.catalogue[name], dict(zip(CHECKS, values.tolist(), strict=True))
+            covariance = covariance * INFLATE + _SHAPE_ERROR
+            existence, score = judge(detection_score, checks, box, covariance)
+            certain = given or (kind.label in _PEOPLE and detection_score >= _SURE_PERSON)
             ranged_by = source if checks["points"] else "prior"
-            fits.append(
-                Fit(
-                    kind,
-                    view.name,
-                    int(row),
-                    box,
-                    covariance,
-                    ranged_by,
-                    1.0 if certain else existence,
-                    score,
-                    certain,
-                    checks,
-                )
-            )
-            if kind.vehicle and found.scores[row] > _SURE and checks["stolen"] <= checks["points"]:
-                heading = np.cos(box[6]), np.sin(box[6])
-                placed = np.vstack([placed, [*box, *heading]])
-                if covariance[6, 6] < 0.05**2:
-                    road = np.vstack([road, [*heading, 0.0]])
+            fits.append(Fit(kind, view.name, row, box, covariance, ranged_by, 1.0 if certain else existence, score, certain, checks, points))
+            if kind.vehicle and detection_score > _SURE and checks["stolen"] <= checks["points"]:
+                placed[vehicles] = (*box, math.cos(box[6]), math.sin(box[6]), covariance[6, 6] > _SURE_YAW**2)
+                vehicles += 1
         return fits
 
     def learn(self, fits: list[Fit]) -> None:
         """Adapt the size prior to those of these cars that were well seen."""
         cars = [fit for fit in fits if fit.kind.label == "car" and fit.range_source == "lidar"]
-        self.priors.learn(
-            [(fit.box, fit.covariance) for fit in cars if fit.checks["points"] > 60 and fit.checks["agreement"] > 0.55]
-        )
+        self.priors.learn([(fit.box, fit.covariance) for fit in cars if fit.checks["points"] > 60 and fit.checks["agreement"] > 0.55])
 
-    def _weights(self, source: str) -> Weights:
-        weights = WEIGHTS._replace(size=WEIGHTS.size * self.settings.size_prior_strength)
-        if self.settings.full_extent_boxes:
-            weights = weights._replace(**GIVEN)
-        if source == "depth":
-            weights = weights._replace(points=6.0, rays=6.0, noise=0.15, noise_per_metre=0.05, inside=0.5)
-        return weights
+    def _weights(self, source: str, image_pixels: float) -> Weights:
+        changes = (GIVEN_BOXES if self.settings.full_extent_boxes else {}) | (DEPTH_IMAGE if source == "depth" else {})
+        weights = Weights(**changes)
+        return weights._replace(size=weights.size * self.settings.size_prior_strength, edge_floor=weights.edge_floor * image_pixels)

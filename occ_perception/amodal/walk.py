@@ -10,6 +10,7 @@ from occ_perception.arrays import Array, compiled, kernel
 FRONT, BACK, LEFT, RIGHT, TOP, BOTTOM, ALONG, ACROSS, UP, TURN, ZOOM, SLIDE = range(12)
 MOVES = 12
 _TABLE = 1 << 12
+_UNMEASURED = 1e30
 
 
 def random_table(seed: int) -> Array:
@@ -32,12 +33,12 @@ def first_steps(box: Array, vehicle: bool, scale: float, steps: Array) -> None:
 @compiled
 def descend(box: Array, problem: Problem, evidence: Evidence, steps: Array, count: int, table: Array, at: int) -> float:
     """Try `count` moves from row `at` of the table, each both ways, keeping those that help. Returns the cost."""
-    cost, trial = total_cost(box, problem, evidence, np.inf), np.empty(7)
-    for i in range(at, at + count):
-        kind, normal = int(table[i % _TABLE, 0]), table[i % _TABLE, 1]
-        amount, growth = steps[kind] * (normal + np.sign(normal) * 0.5) * 0.8, 0.6
-        for sign in (1, -1):
-            _move(box, kind, sign * amount, problem.centre, trial)
+    cost, trial = _UNMEASURED, np.empty(7)
+    for i in range(-1, count):  # the first round only measures: each place that calls the cost compiles a copy of it
+        kind, normal = int(table[(at + i) % _TABLE, 0]), table[(at + i) % _TABLE, 1]
+        amount, growth = steps[kind] * (normal + np.sign(normal) * 0.5) * 0.8 * (i >= 0), 0.6
+        for attempt in range(2):
+            _move(box, kind, amount * (1 - 2 * attempt), problem.centre, trial)
             new = total_cost(trial, problem, evidence, cost)
             if new < cost:
                 cost, growth = new, 1.3
@@ -52,20 +53,21 @@ def sample(box: Array, problem: Problem, evidence: Evidence, count: int, table: 
     """The mean and 7x7 covariance of a Metropolis chain from `box`."""
     state, trial, steps = box.copy(), np.empty(7), np.empty(MOVES)
     first_steps(box, problem.prior.vehicle, 1.0, steps)
-    cost, visited = total_cost(state, problem, evidence, np.inf), np.empty((7, count))
+    cost, visited = _UNMEASURED, np.empty((7, count))
     for i in range(count):
         row = (at + i) % _TABLE
         kind, bound = int(table[row, 0]), cost + problem.weights.temperature * table[row, 2]
-        _move(state, kind, steps[kind] * table[row, 1], problem.centre, trial)
+        _move(state, kind, steps[kind] * table[row, 1] * (i > 0), problem.centre, trial)
         new = total_cost(trial, problem, evidence, bound)
-        steps[kind] *= 1.15 if new < bound else 0.88
+        steps[kind] *= 1.2 if new < bound else 0.85
         if new < bound:
             cost = new
             _copy(trial, state)
         for a in range(7):
             visited[a, i] = state[a] - box[a]
-    mean, covariance = visited.sum(axis=1) / count, np.empty((7, 7))
+    mean, covariance = np.empty(7), np.empty((7, 7))
     for a in range(7):
+        mean[a] = visited[a].mean()
         for b in range(a + 1):
             product = 0.0
             for i in range(count):

@@ -4,7 +4,7 @@ import numpy as np
 
 from occ_perception.arrays import Array, compiled, kernel
 from occ_perception.geometry.solids import MISS, SOLID_SHAPE, F, aim, contains, entry, image_bounds, place_solid
-from occ_perception.scene.sight import HEIGHT, Sight, X, Y, Z, rows_within
+from occ_perception.scene.sight import HEIGHT, Sight, X, Y, Z, direction, rows_within
 
 BESIDE, SHORT, ON, THROUGH = range(4)
 _MOST_RAYS = 600
@@ -47,6 +47,5 @@ def seen_from(planes: Array, box: Array, origin: Array, shrink: float) -> Array:
 @kernel
 def depth_at(sight: Sight, solid: Array, u: float, v: float) -> float:
     """The depth at which a pixel meets a solid that is aimed from the camera, or MISS."""
-    m = sight.back_projection
-    x, y, z = m[0, 0] * u + m[0, 1] * v + m[0, 2], m[1, 0] * u + m[1, 1] * v + m[1, 2], m[2, 0] * u + m[2, 1] * v + m[2, 2]
+    x, y, z = direction(sight, u, v)
     return entry(solid, F(x), F(y), F(z))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occ_perception.arrays import Array, compiled
+from occ_perception.arrays import Array, compiled, kernel
 from occ_perception.frames import Scan, View
 from occ_perception.geometry.transforms import inverse
 from occ_perception.scene.ground import Ground, ground_at
@@ -72,14 +72,14 @@ def rows_within(sight: Sight, left: float, top: float, right: float, bottom: flo
     return rows[:count]
 
 
-@compiled
+@kernel
 def direction(sight: Sight, u: float, v: float) -> tuple[float, float, float]:
     """The step in the output frame, along a pixel's ray, that gains one metre of depth."""
     m = sight.back_projection
     return m[0, 0] * u + m[0, 1] * v + m[0, 2], m[1, 0] * u + m[1, 1] * v + m[1, 2], m[2, 0] * u + m[2, 1] * v + m[2, 2]
 
 
-@compiled
+@kernel
 def _strip(u: float, width: float) -> int:
     return int(min(max((u / width + _MARGIN) * (_STRIPS / (1 + 2 * _MARGIN)), 0.0), _STRIPS - 1.0))
 
@@ -100,7 +100,7 @@ def _project(points: Array, mount: Array, projection: Array, width: int, max_ran
     return count
 
 
-@compiled
+@kernel
 def _apply(matrix: Array, row: int, x: float, y: float, z: float) -> float:
     return matrix[row, 0] * x + matrix[row, 1] * y + matrix[row, 2] * z + matrix[row, 3]
 

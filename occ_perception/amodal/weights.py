@@ -1,0 +1,72 @@
+"""The constants of the fit. `docs/methods.md` says how they were chosen."""
+
+from typing import NamedTuple
+
+
+class Weights(NamedTuple):
+    """The constants of the cost, for a detector's boxes and LiDAR. Lengths are in metres."""
+
+    size: float = 1.0
+    """Lambda, the strength of the size prior."""
+    points: float = 50.0
+    """The most that all points together can gain: neighbouring returns share their errors."""
+    half_points: float = 18.0
+    """The number of points that gains half of that."""
+    noise: float = 0.06
+    """How far a real surface lies from the shape's."""
+    noise_per_metre: float = 0.001
+    inset: float = 0.06
+    """How far a vehicle's skin lies inside its box, which also holds mirrors and bumpers."""
+    inside: float = 0.2
+    """What a point gains inside a vehicle, where windows let rays in."""
+    rays: float = 100.0
+    half_rays: float = 90.0
+    shrink: float = 0.07
+    """Rays may graze the shape this deep."""
+    glass: float = 0.25
+    """What a ray through the upper part of a vehicle costs, against one through its body."""
+    edge: float = 0.03
+    """The error of an image box's edge, as a share of its size."""
+    edge_floor: float = 0.003
+    """A further error, as a share of the image's size until the fitter turns it into pixels."""
+    overhang: float = 0.15
+    """The share of that cost which remains on a side where something hides the object."""
+    ground: float = 0.06
+    ground_doubt: float = 1.0
+    heading: float = 2.5
+    """What a vehicle pays for standing askew."""
+    heading_spread: float = 0.17
+    along_rig: float = 0.2
+    across_rig: float = 0.6
+    """The shares of `heading` that it pays when in line with the rig alone."""
+    row_length: float = 15.0
+    """The distance over which vehicles share a heading."""
+    overlap: float = 8.0
+    voxel: float = 0.1
+    temperature: float = 0.6
+    rivalry: float = 2.0
+    """The temperature at which separate answers are weighed against each other."""
+
+
+GIVEN_BOXES = {"edge": 0.012, "edge_floor": 0.0007}
+"""Full-extent boxes are drawn, or come from a detector trained for the rig."""
+DEPTH_IMAGE = {"points": 6.0, "rays": 4.0, "noise": 0.15, "noise_per_metre": 0.05, "inside": 0.5}
+"""A depth image's errors are large, and the same over a whole object."""
+
+
+class Effort(NamedTuple):
+    """How hard the search works."""
+
+    headings: int = 8
+    first_moves: int = 8
+    survivors: int = 6
+    second_moves: int = 45
+    final_moves: int = 45
+    samples: int = 600
+    coarse_returns: int = 32
+    fine_returns: int = 96
+
+
+FULL_EFFORT = Effort()
+LIGHT_EFFORT = Effort(4, 4, 2, 25, 30, 300, 32, 80)
+"""For an object that a track already describes, or that is too small for more to help."""
