@@ -16,7 +16,7 @@ EXTRAS = {
     "tensorrt": ["cuda-bindings>=12.8", "tensorrt-rtx-cu13>=1.7; platform_machine == 'x86_64'"],
     "meshes": ["trimesh>=4.6"],
     "demo": ["imageio-ffmpeg>=0.5"],
-    "test": ["pytest>=7,<9", "hypothesis", "shapely>=2", "ruff", "mypy", "types-PyYAML", "types-tqdm", "build"],
+    "test": ["pytest>=7,<9", "hypothesis", "shapely>=2", "ruff", "mypy", "types-PyYAML", "types-tqdm", "build", "setuptools>=70.1,<80"],
 }
 
 setup(

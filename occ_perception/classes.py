@@ -36,9 +36,9 @@ class ObjectClass:
 
 
 # Car sizes lie midway between European and American fleets; `amodal.priors` learns which one it is looking at.
-_HATCHBACK = Variant(SHAPES["hatchback"], (3.95, 1.72, 1.56), (0.07, 0.05, 0.055), 0.45)
-_SALOON = Variant(SHAPES["saloon"], (4.5, 1.77, 1.54), (0.055, 0.05, 0.05), 0.35)
-_SUV = Variant(SHAPES["suv"], (4.5, 1.86, 1.8), (0.07, 0.05, 0.06), 0.15)
+_HATCHBACK = Variant(SHAPES["hatchback"], (3.95, 1.72, 1.56), (0.07, 0.05, 0.045), 0.45)
+_SALOON = Variant(SHAPES["saloon"], (4.5, 1.77, 1.54), (0.055, 0.05, 0.04), 0.35)
+_SUV = Variant(SHAPES["suv"], (4.5, 1.86, 1.8), (0.07, 0.05, 0.05), 0.15)
 _VAN = Variant(SHAPES["van"], (5.2, 2.0, 2.2), (0.13, 0.07, 0.11), 0.05)
 _TRUCK = Variant(SHAPES["truck"], (8.5, 2.5, 3.2), (0.3, 0.09, 0.14))
 _ADULT = Variant(SHAPES["person"], (0.8, 0.65, 1.73), (0.18, 0.14, 0.06), 0.9)
@@ -48,7 +48,7 @@ _ANYTHING = Variant(SHAPES["box"], (1.5, 1.0, 1.3), (0.8, 0.6, 0.5))
 
 _CLASSES = {
     "car": ObjectClass("car", (_HATCHBACK, _SALOON, _SUV, _VAN), True, 40.0),
-    "truck": ObjectClass("truck", (_TRUCK, _VAN), True, 30.0),
+    "truck": ObjectClass("truck", (_TRUCK, replace(_VAN, share=0.5), replace(_SUV, share=0.2)), True, 30.0),
     "bus": ObjectClass("bus", (Variant(SHAPES["bus"], (11.5, 2.6, 3.2), (0.2, 0.06, 0.1)), _VAN), True, 30.0),
     "pedestrian": ObjectClass("pedestrian", (_ADULT, _CHILD, _SEATED), top_speed=4.0),
     "cyclist": ObjectClass("cyclist", (Variant(SHAPES["cyclist"], (1.76, 0.62, 1.73), (0.08, 0.16, 0.06)),), top_speed=10.0),

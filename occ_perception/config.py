@@ -46,7 +46,7 @@ class Settings:
 
     custom_classes: tuple[str, ...] = _setting((), "Own classes: 'name=length width height' or 'name=mesh file'.")
     size_prior_strength: float = _setting(1.0, "Lambda: how firmly boxes keep their class's size.", limits=(0.0, 100.0))
-    min_score: float = _setting(0.25, "Objects whose fit leaves less confidence are dropped.", limits=(0.0, 1.0))
+    min_existence: float = _setting(0.5, "Objects less likely than this to exist, after the fit, are dropped.", limits=(0.0, 1.0))
     max_range: float = _setting(100.0, "Metres beyond which points are ignored.", limits=(1.0, 300.0))
     hold_time: float = _setting(2.0, "Seconds that a fully hidden object is kept.", limits=(0.0, 60.0))
     two_cue_percentile: float = _setting(5.0, "The depth percentile in two_cue; 0 is the minimum.", limits=(0.0, 100.0))

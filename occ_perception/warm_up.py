@@ -27,7 +27,7 @@ def warm_up(settings: Settings) -> None:
     ground, block = np.mgrid[2:30, -10:10, -1.6:-1.5], np.mgrid[10:11, -0.9:0.9:0.1, -1.4:-0.1:0.1]
     scans = (Scan(np.hstack([ground.reshape(3, -1), block.reshape(3, -1)]).T),)
     car = Detections(np.array([[275, 240, 365, 320]]), np.ones(1), ("car",))
-    settings = settings.updated({"min_score": 0})
+    settings = settings.updated({"min_existence": 0})
     tracker, scorer = Tracker(settings), Scorer(settings)
     for step, found in enumerate((car, car, car, Detections())):
         view = View(Camera(640, 480, 500.0, 500.0, 320.0, 240.0), detections=found)

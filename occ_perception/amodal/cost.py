@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occ_perception.amodal.evidence import Evidence
+from occ_perception.amodal.evidence import Evidence, depth_bin
 from occ_perception.amodal.priors import Prior, likeliest
 from occ_perception.amodal.weights import Weights
 from occ_perception.arrays import Array, kernel
@@ -20,6 +20,7 @@ class Problem(NamedTuple):
 
     box2d: Array
     open_sides: Array
+    screening: Array
     projection: Array
     centre: Array
     """Where the camera stands."""
@@ -41,6 +42,8 @@ def total_cost(box: Array, problem: Problem, evidence: Evidence, bound: float) -
     weights = problem.weights
     variant, cost = likeliest(problem.prior, box)
     cost = weights.size * cost + ground_cost(box, problem) + image_cost(box, problem, variant)
+    cost += weights.screened * screened(box, problem)
+    cost += weights.roofed * _roofed(box, evidence.overhead)
     if problem.prior.vehicle:
         cost += _placement_cost(box, problem)
     gain = weights.points * evidence.point_count / (evidence.point_count + weights.half_points)
@@ -51,10 +54,24 @@ def total_cost(box: Array, problem: Problem, evidence: Evidence, bound: float) -
 
 
 @kernel
+def near_depth(box: Array, projection: Array) -> float:
+    """The depth of the box's nearest corner."""
+    a, b, cos, sin = projection[2, 0], projection[2, 1], np.cos(box[6]), np.sin(box[6])
+    half = (abs(a * cos + b * sin) * box[3] + abs(b * cos - a * sin) * box[4]) / 2
+    return a * box[0] + b * box[1] + projection[2, 2] * box[2] + projection[2, 3] - half
+
+
+@kernel
+def screened(box: Array, problem: Problem) -> float:
+    """The share of the image box's middle that unclaimed things in front of the box take up."""
+    return problem.screening[depth_bin(near_depth(box, problem.projection))]
+
+
+@kernel
 def ground_cost(box: Array, problem: Problem) -> float:
     """For floating over the ground or sinking into it."""
     height, sigma = ground_at(problem.ground, box[0], box[1])
-    variance = (sigma * problem.weights.ground_doubt) ** 2 + problem.weights.ground**2
+    variance = sigma**2 + problem.weights.ground**2
     return _heavy_tailed((box[2] - box[5] / 2 - height) ** 2 / variance)
 
 
@@ -107,6 +124,18 @@ def trespass(problem: Problem, evidence: Evidence) -> float:
         through_upper = min(max((min(upper_out, F(1)) - upper_in) * length, F(0)), F(1))
         total += max(lower * through_lower, upper * through_upper)
     return total / max(evidence.rays_used, 1) * weights.rays * evidence.ray_count / (evidence.ray_count + weights.half_rays)
+
+
+@kernel
+def _roofed(box: Array, points: Array) -> float:
+    """From 0 to 1, for the points that stand over the footprint and a little above the top."""
+    cos, sin, x, y, top = F(np.cos(box[6])), F(np.sin(box[6])), F(box[0]), F(box[1]), F(box[2] + box[5] / 2)
+    length, width, count = F(box[3] / 2 + 0.1), F(box[4] / 2 + 0.1), F(0)
+    for i in range(points.shape[1]):
+        dx, dy = points[0, i] - x, points[1, i] - y
+        inside = min(length - abs(cos * dx + sin * dy), width - abs(cos * dy - sin * dx))
+        count += min(max(min(inside, F(0.4) - abs(points[2, i] - top - F(0.5))) * F(8), F(0)), F(1))
+    return count / (count + 4)
 
 
 @kernel

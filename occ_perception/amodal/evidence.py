@@ -11,6 +11,9 @@ from occ_perception.scene.sight import DEPTH, HEIGHT, OFF_GROUND, SENSOR, Sight,
 BORDER = 3.0
 """A box within so many pixels of the image's edge is cut off by it."""
 CLOSED = 99.0
+DEPTH_BINS = 160
+OVERHEAD_POINTS = 32
+_HEADROOM = 0.4
 _LANES = 16
 _FAR = 1e3
 _RAYS_TRIED = 500
@@ -30,6 +33,7 @@ class Evidence(NamedTuple):
     ray_count: int
     rays_used: int
     origin: Array
+    overhead: Array
 
 
 @compiled
@@ -39,7 +43,7 @@ def neighbourhood(sight: Sight, box: Array, grow: float) -> Array:
     side = grow * max(box[2] - box[0], 0.7 * height)
     left = box[0] - side if box[0] > BORDER else -np.inf
     right = box[2] + side if box[2] < sight.width - 1 - BORDER else np.inf
-    top = box[1] - 0.15 * height if box[1] > BORDER else -np.inf
+    top = box[1] - _HEADROOM * height if box[1] > BORDER else -np.inf
     bottom = box[3] + 0.5 * grow * height if box[3] < sight.height - 1 - BORDER else np.inf
     return rows_within(sight, left, top, right, bottom)
 
@@ -66,6 +70,21 @@ def candidates(sight: Sight, rows: Array, owner: Array, box: Array, near: float,
             count += not taken[slot]
             taken[slot] = True
     return kept[:count]
+
+
+@compiled
+def overhead(sight: Sight, rows: Array, box: Array, near: float, far: float) -> Array:
+    """3 x N: a sample of the returns just above an image box. A wall or a hedge goes on up there, and a road user does not."""
+    returns, kept, count = sight.returns, np.empty(len(rows) + 1, np.int64), 0
+    for k in rows:
+        kept[count], above = k, (returns[k, V] < box[1]) & (returns[k, U] > box[0]) & (returns[k, U] < box[2])
+        count += above & (returns[k, DEPTH] > near) & (returns[k, DEPTH] < far)
+    used = min(count, OVERHEAD_POINTS)
+    points = np.full((3, _padded(used)), _FAR, np.float32)
+    for i in range(used):
+        for axis in range(3):
+            points[axis, i] = returns[kept[_pick(i, used, count)], axis]
+    return points
 
 
 @compiled
@@ -128,7 +147,7 @@ def rays_around(sight: Sight, rows: Array, sensor: int, planes: Array, boxes: Ar
 
 
 @compiled
-def gather(sight: Sight, surface: Array, earlier: Array, rays: Array, ray_count: int, sensor: int, most: int) -> Evidence:
+def gather(sight: Sight, surface: Array, earlier: Array, rays: Array, ray_count: int, sensor: int, above: Array, most: int) -> Evidence:
     """Sample at `most` so many points, from the `surface` rows and from `earlier` frames, and as many of the `rays`."""
     returns, origin, point_count = sight.returns, sight.origins[sensor].copy(), len(surface) + len(earlier)
     points_used, rays_used = min(point_count, most), min(len(rays), most)
@@ -142,7 +161,7 @@ def gather(sight: Sight, surface: Array, earlier: Array, rays: Array, ray_count:
         k = rays[_pick(i, rays_used, len(rays))]
         x, y, z = returns[k, X] - origin[0], returns[k, Y] - origin[1], returns[k, Z] - origin[2]
         vectors[0, i], vectors[1, i], vectors[2, i], vectors[3, i] = x, y, z, np.sqrt(x * x + y * y + z * z)
-    return Evidence(points, point_count, points_used, vectors, ray_count, rays_used, origin)
+    return Evidence(points, point_count, points_used, vectors, ray_count, rays_used, origin, above)
 
 
 @compiled
@@ -177,6 +196,38 @@ def open_sides(sight: Sight, rows: Array, box: Array, depth: float, nearer: Arra
         share[1] = share[3] = max(share[3], 0.5)
     for side in range(4):
         costs[side] = -1.5 * np.log(min(share[side], 1.0) + 0.01)
+
+
+@compiled
+def screening(sight: Sight, surface: Array, box: Array, shares: Array) -> None:
+    """Fill in, for each depth bin, the share of the candidates in the middle of an image box that are nearer.
+
+    A detector that boxes a place has mostly seen the object there, and not something in front of it.
+    """
+    shares[:] = 0
+    returns, total = sight.returns, 3.0
+    for k in surface[:: 1 + len(surface) // 200]:
+        across = 2 * (returns[k, U] - box[0]) / (box[2] - box[0]) - 1
+        down = 2 * (returns[k, V] - box[1]) / (box[3] - box[1]) - 1
+        weight = max(1 - across * across, 0.0) * max(1 - down * down, 0.0)
+        shares[min(depth_bin(returns[k, DEPTH]) + 2, DEPTH_BINS - 1)] += weight
+        total += weight
+    running = 0.0
+    for i in range(DEPTH_BINS):
+        running += shares[i] / total
+        shares[i] = running
+
+
+@kernel
+def depth_bin(depth: float) -> int:
+    """Bins are 0.2 m wide close by, and 1 m at 40 m."""
+    return min(int(np.log(1 + max(depth, 0.0) / 10) * 50), DEPTH_BINS - 1)
+
+
+@kernel
+def bin_depth(place: float) -> float:
+    """The inverse of `depth_bin`."""
+    return np.expm1(place / 50) * 10
 
 
 @kernel

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from occ_perception.amodal.confidence import judge
 from occ_perception.amodal.cost import Problem
-from occ_perception.amodal.evidence import CLOSED
+from occ_perception.amodal.evidence import CLOSED, DEPTH_BINS
 from occ_perception.amodal.priors import Priors
 from occ_perception.amodal.search import CHECKS, Hint, search
 from occ_perception.amodal.walk import random_table
@@ -21,16 +22,24 @@ from occ_perception.geometry.solids import SOLID_SHAPE
 from occ_perception.scene import Scene
 
 _SURE = 0.85
-"""Detections above this score claim their returns first, and keep other boxes out of their place."""
+"""Detections above this score claim their returns first."""
 _PEOPLE = ("pedestrian", "cyclist")
-_SURE_PERSON = 0.97
+_SURE_PERSON = 0.9
+_SOLID = 0.6
+"""Vehicles that are this likely to exist keep other boxes out of their place."""
 _SURE_YAW = 0.07
 _SMALL = 0.028
 """Radians: a detection less tall than this gets the light search."""
-_NO_HINT = Hint(np.zeros((0, 7)), np.zeros((0, 3)))
-INFLATE = 1.0
-_SHAPE_ERROR = np.diag(np.array([0.03, 0.03, 0.03, 0.04, 0.03, 0.03, 0.01]) ** 2)
+_FEW_POINTS = 15
+_LARGEST_VAN = (6.2, 2.3, 2.7)
+_RIDING_GAIN, _WHEEL_POINTS = 2.8, 1.12
+"""A person is riding if a cyclist fits so much better, and not by taking in more points than wheels would add."""
+_WELL_SEEN_POINTS, _WELL_SEEN_AGREEMENT, _WELL_SEEN_EXISTENCE = 60, 0.55, 0.9
+_SHAPE_ERROR = np.diag(np.array([0.035, 0.035, 0.02, 0.04, 0.025, 0.025, 0.01]) ** 2)
 """No real object is exactly its class's shape."""
+_CORRELATED = 4.0
+"""The cost treats as separate many errors that come together, so its own variance is too small by this factor."""
+_NO_HINT = Hint(np.zeros((0, 7)), np.zeros((0, 3)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +65,14 @@ class Fit:
     """A sample of its returns."""
 
 
+class _Found(NamedTuple):
+    name: str
+    box: Array
+    covariance: Array
+    checks: dict[str, float]
+    points: Array
+
+
 class Fitter:
     """Turns 2D detections into amodal 3D boxes."""
 
@@ -63,49 +80,75 @@ class Fitter:
         self.settings, self.catalogue = settings, catalogue
         self.priors = Priors(catalogue, settings.full_extent_boxes)
         self._table = random_table(seed)
+        self._lessons: list[tuple[Array, Array, float]] = []
 
     def __call__(self, scene: Scene, index: int, hints: Mapping[int, Hint] | None = None) -> list[Fit]:
         """A fit for each usable detection of the view with this index. `hints` are by detection."""
-        view, given = scene.frame.views[index], self.settings.full_extent_boxes
-        found = view.detections
-        assert found is not None
-        sight, source = scene.best(index)
-        weights = self._weights(source, math.sqrt(sight.width * sight.height))
-        boxes = view.camera.clip(found.boxes.astype(float))
+        self.priors.learn(self._lessons)
+        self._lessons = []
+        view, given, (sight, source) = scene.frame.views[index], self.settings.full_extent_boxes, scene.best(index)
+        detections = view.detections
+        assert detections is not None
+        boxes = view.camera.clip(detections.boxes.astype(float))
         boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2] + 1)
-        usable = np.isfinite(boxes).all(axis=1) & (given | (found.scores >= self.settings.min_detection_score))
-        order = [int(i) for i in np.lexsort((0.1 * boxes[:, 1] - 1.1 * boxes[:, 3], found.scores < _SURE)) if usable[i]]
-        boxes, owner = boxes[order], np.zeros(len(sight.returns), bool)
+        usable = np.isfinite(boxes).all(axis=1) & (given | (detections.scores >= self.settings.min_detection_score))
+        order = [int(i) for i in np.lexsort((0.1 * boxes[:, 1] - 1.1 * boxes[:, 3], detections.scores < _SURE)) if usable[i]]
+        boxes, weights = boxes[order], self._weights(source, math.sqrt(sight.width * sight.height))
         image_size, solid = np.array([sight.width, sight.height]), np.zeros(SOLID_SHAPE, np.float32)
-        placed, vehicles = np.zeros((len(order), 10)), 0
-        fits: list[Fit] = []
-        for turn, (row, box2d) in enumerate(zip(order, boxes, strict=True)):
-            name, detection_score = found.classes[row], float(found.scores[row])
+        claimed, placed, vehicles = np.zeros(len(sight.returns), bool), np.zeros((len(order), 10)), 0
+
+        def find(name: str, turn: int, claims: Array) -> _Found:
             problem = Problem(
-                box2d, np.full(4, CLOSED), sight.projection, sight.centre, image_size,
+                boxes[turn], np.full(4, CLOSED), np.empty(DEPTH_BINS), sight.projection, sight.centre, image_size,
                 self.priors[name], scene.ground, placed[:vehicles], weights, solid,
             )  # fmt: skip
-            hint = (hints or {}).get(row, _NO_HINT)
-            effort = LIGHT_EFFORT if len(hint.boxes) or box2d[3] - box2d[1] < _SMALL * sight.focal else FULL_EFFORT
-            box, covariance, values, points = search(sight, owner, problem, boxes[:turn], not given, hint, self._table, effort)
+            hint = (hints or {}).get(order[turn], _NO_HINT)
+            effort = LIGHT_EFFORT if len(hint.boxes) or boxes[turn, 3] - boxes[turn, 1] < _SMALL * sight.focal else FULL_EFFORT
+            box, covariance, checks, points = search(sight, claims, problem, boxes[:turn], not given, hint, self._table, effort)
             box[6] = wrap_angle(box[6])
-            kind, checks = self.catalogue[name], dict(zip(CHECKS, values.tolist(), strict=True))
-            covariance = covariance * INFLATE + _SHAPE_ERROR
-            existence, score = judge(detection_score, checks, box, covariance)
-            certain = given or (kind.label in _PEOPLE and detection_score >= _SURE_PERSON)
-            ranged_by = source if checks["points"] else "prior"
-            fits.append(Fit(kind, view.name, row, box, covariance, ranged_by, 1.0 if certain else existence, score, certain, checks, points))
-            if kind.vehicle and detection_score > _SURE and checks["stolen"] <= checks["points"]:
-                placed[vehicles] = (*box, math.cos(box[6]), math.sin(box[6]), covariance[6, 6] > _SURE_YAW**2)
+            return _Found(name, box, covariance + _SHAPE_ERROR, dict(zip(CHECKS, checks.tolist(), strict=True)), points)
+
+        fits = []
+        for turn, row in enumerate(order):
+            name, score = detections.classes[row], float(detections.scores[row])
+            # From behind, a detector often sees the rider and not the bicycle.
+            unclaimed = claimed.copy() if name == "pedestrian" and score > _SURE and not given and source == "lidar" else None
+            found = find(name, turn, claimed)
+            if unclaimed is not None and found.checks["points"] > _FEW_POINTS:
+                rider = find("cyclist", turn, unclaimed)
+                if _is_riding(found.checks, rider.checks):
+                    found, claimed = rider, unclaimed
+            fits.append(fit := self._judged(found, view.name, row, score, source))
+            if fit.kind.vehicle and fit.existence > _SOLID and fit.checks["stolen"] <= fit.checks["points"]:
+                placed[vehicles] = (*fit.box, math.cos(fit.box[6]), math.sin(fit.box[6]), found.covariance[6, 6] > _SURE_YAW**2)
                 vehicles += 1
         return fits
 
-    def learn(self, fits: list[Fit]) -> None:
-        """Adapt the size prior to those of these cars that were well seen."""
-        cars = [fit for fit in fits if fit.kind.label == "car" and fit.range_source == "lidar"]
-        self.priors.learn([(fit.box, fit.covariance) for fit in cars if fit.checks["points"] > 60 and fit.checks["agreement"] > 0.55])
+    def learn(self, fit: Fit, weight: float) -> bool:
+        """Adapt the size prior to a fit, if it is of a well-seen car. Says whether it was."""
+        well_seen = fit.checks["points"] > _WELL_SEEN_POINTS and fit.checks["agreement"] > _WELL_SEEN_AGREEMENT
+        teaches = well_seen and fit.existence > _WELL_SEEN_EXISTENCE and (fit.kind.label, fit.range_source) == ("car", "lidar")
+        if teaches:
+            self._lessons.append((fit.box, fit.covariance / _CORRELATED, weight))
+        return teaches
+
+    def _judged(self, found: _Found, camera: str, row: int, detection: float, source: str) -> Fit:
+        name, box, covariance, checks, points = found
+        kind, given = self.catalogue[name], self.settings.full_extent_boxes
+        existence, tight = judge(detection, checks, covariance, kind.vehicle, source == "lidar")
+        score = (detection if given else existence) * (0.3 + 0.7 * tight)
+        if name == "truck" and not given and checks["points"] > _FEW_POINTS and (box[3:6] < _LARGEST_VAN).all():
+            kind = self.catalogue["car"]
+        sure_person = kind.label in _PEOPLE and detection >= _SURE_PERSON and not given
+        covariance = covariance * _CORRELATED * (1 + 4 * (1 - existence) * sure_person)
+        certain, source = given or sure_person, source if checks["points"] else "prior"
+        return Fit(kind, camera, row, box, covariance, source, 1.0 if certain else existence, score, certain, checks, points)
 
     def _weights(self, source: str, image_pixels: float) -> Weights:
         changes = (GIVEN_BOXES if self.settings.full_extent_boxes else {}) | (DEPTH_IMAGE if source == "depth" else {})
         weights = Weights(**changes)
         return weights._replace(size=weights.size * self.settings.size_prior_strength, edge_floor=weights.edge_floor * image_pixels)
+
+
+def _is_riding(walker: Mapping[str, float], rider: Mapping[str, float]) -> bool:
+    return rider["gain"] - walker["gain"] > _RIDING_GAIN and rider["points"] < _WHEEL_POINTS * walker["points"] + 3

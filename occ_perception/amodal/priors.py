@@ -7,12 +7,14 @@ import numpy as np
 from occ_perception.arrays import Array, kernel
 from occ_perception.classes import Catalogue, ObjectClass
 
-_CORRELATION = np.array([[1, 0.4, 0.15], [0.4, 1, 0.35], [0.15, 0.35, 1]])
+_CORRELATION = np.array([[1, 0.5, 0.2], [0.5, 1, 0.4], [0.2, 0.4, 1]])
 """Between the length, width and height of one variant's objects."""
 _FLEET_SPREAD = np.array([0.07, 0.07, 0.05])
 _FLEET_COVARIANCE = np.outer(_FLEET_SPREAD, _FLEET_SPREAD) * (0.3 * np.eye(3) + 0.7)
 """How the mean log size of cars varies from one country to another."""
 _FLEET_MEMORY = 0.998
+_USUAL = 6.0
+"""Squared standard deviations."""
 _BOXINESS = 0.9
 """A vehicle's full-extent box is drawn close to its 3D box's corners, rather than to its paint."""
 
@@ -68,21 +70,28 @@ class Priors:
         variant = likeliest(prior, box)[0] if len(prior.offsets) > 1 else 0
         return prior.planes[variant], prior.outlines[variant]
 
-    def learn(self, cars: list[tuple[Array, Array]]) -> None:
-        """Move the fleet's mean by Fisher scoring on well-seen cars' boxes and 7x7 covariances.
+    def learn(self, cars: list[tuple[Array, Array, float]]) -> None:
+        """Move the fleet's mean by Fisher scoring on well-seen cars' boxes, 7x7 covariances and weights.
 
         A side that was not seen has the prior's own mean and spread, and so changes nothing.
         """
         if not cars:
             return
+        # One Gaussian stands for all but vans, which are much the same everywhere. A small saloon and a large hatchback
+        # are the same box, so a mean for each variant could settle on either.
         prior, gradient = self["car"], np.zeros(3)
-        for box, covariance in cars:
-            variant, size = likeliest(prior, box)[0], box[3:6]
-            precision = prior.precisions[variant]
-            gained = np.clip(1 - np.diag(covariance)[3:6] / size**2 / np.diag(np.linalg.inv(precision)), 0, 1)
-            self._fleet_information *= _FLEET_MEMORY
-            self._fleet_information += precision * np.sqrt(np.outer(gained, gained))
-            gradient += precision @ (np.log(size) - prior.means[variant])
+        shares = np.array([variant.share for variant in self._catalogue["car"].variants[: len(prior.means) - 1 or 1]])
+        shares, means = shares / shares.sum(), prior.means[: len(shares)]
+        gaps = means - shares @ means
+        spread = np.tensordot(shares, np.linalg.inv(prior.precisions[: len(shares)]), 1) + gaps.T * shares @ gaps
+        precision = np.linalg.inv(spread)
+        for box, covariance, weight in cars:
+            residual = np.log(box[3:6]) - shares @ means
+            weight *= (likeliest(prior, box)[0] < len(shares)) * min(1, _USUAL / (residual @ precision @ residual + 1e-9))
+            gained = np.clip(1 - np.diag(covariance)[3:6] / box[3:6] ** 2 / np.diag(spread), 0, 1)
+            self._fleet_information *= _FLEET_MEMORY**weight
+            self._fleet_information += weight * precision * np.sqrt(np.outer(gained, gained))
+            gradient += weight * precision @ residual
         self._fleet_offset += self._fleet_covariance() @ gradient
         self._fleet_offset = np.clip(self._fleet_offset, -3 * _FLEET_SPREAD, 3 * _FLEET_SPREAD)
         for name in ("car", "van"):

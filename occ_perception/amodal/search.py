@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occ_perception.amodal.cost import Problem, agreement, ground_cost, image_cost, trespass
+from occ_perception.amodal.cost import Problem, agreement, near_depth, trespass
 from occ_perception.amodal.evidence import (
     Evidence,
     best_sensor,
@@ -12,9 +12,11 @@ from occ_perception.amodal.evidence import (
     gather,
     neighbourhood,
     open_sides,
+    overhead,
     rays_around,
     rays_beyond,
     rows_near,
+    screening,
 )
 from occ_perception.amodal.priors import likeliest
 from occ_perception.amodal.starts import depth_guesses, depth_limits, starting_boxes
@@ -23,9 +25,9 @@ from occ_perception.amodal.weights import Effort
 from occ_perception.arrays import Array, compiled, kernel
 from occ_perception.scene.sight import Sight, Z
 
-CHECKS = ("points", "stolen", "agreement", "trespass", "image", "ground", "size", "gain", "share", "rays")
-"""How well a box fits: its returns, and those that a nearer object took; the share of near points on its skin; the costs of
-rays, image box, ground and size; the whole gain; its share of the image box's returns; the rays that bound it."""
+CHECKS = ("points", "stolen", "agreement", "trespass", "gain", "share", "returns")
+"""How well a box fits: its returns, and those that a nearer object took; the share of near points on its skin; the cost of
+rays through it; the whole cost, negated; its share of the image box's candidates; all returns around the image box."""
 _KEPT_POINTS = 24
 
 
@@ -49,17 +51,19 @@ def search(
     depth_by_size = sight.focal * size[2] / (box2d[3] - box2d[1])
     near, far = depth_limits(problem, depth_by_size, size, visible_only)
     surface = candidates(sight, rows, owner, box2d, near, far, problem.weights.voxel)
+    screening(sight, surface, box2d, problem.screening)
+    above = overhead(sight, rows, box2d, near, far)
     sensor = best_sensor(sight, surface)
     rays = rays_beyond(sight, rows, sensor, near)
-    coarse = gather(sight, surface, hint.points[:0], rays, len(rays) // 2, sensor, effort.coarse_returns)
+    coarse = gather(sight, surface, hint.points[:0], rays, len(rays) // 2, sensor, above, effort.coarse_returns)
     depths = depth_guesses(sight, surface, depth_by_size)
     rivals = _explore(sight, rows, problem, coarse, depths, nearer, visible_only, hint.boxes, table, effort)
 
     if visible_only:
-        open_sides(sight, rows, box2d, _near_depth(sight, rivals[0]), nearer, problem.open_sides)
+        open_sides(sight, rows, box2d, near_depth(rivals[1], sight.projection), nearer, problem.open_sides)
     rays, ray_count = rays_around(sight, rays, sensor, prior.planes[0], rivals[1:])
     close = rows_near(sight, surface, rivals[1:], 0.7)
-    fine = gather(sight, close, hint.points, rays, ray_count, sensor, effort.fine_returns)
+    fine = gather(sight, close, hint.points, rays, ray_count, sensor, above, effort.fine_returns)
     costs, steps = np.empty(len(rivals)), np.empty(MOVES)
     for k in range(len(rivals)):
         first_steps(rivals[k], prior.vehicle, 1.0, steps)
@@ -67,13 +71,11 @@ def search(
     best = np.argmin(costs)
     box, covariance = sample(rivals[best], problem, fine, effort.samples, table, 3000)
 
-    variant, size_cost = likeliest(prior, box)
-    agreeing = agreement(box, problem, fine, variant)
-    fit = agreeing, trespass(problem, fine), image_cost(box, problem, variant), ground_cost(box, problem), size_cost
+    fit = agreement(box, problem, fine, likeliest(prior, box)[0]), trespass(problem, fine)
     _weigh_in(box, covariance, rivals, costs, best, problem.weights.rivalry)
     mine, stolen = _claim(sight, rows, owner, box)
     points, on_box = _points_on(sight, close, owner)
-    rest = -costs[best], on_box / (len(surface) + 1), float(ray_count)
+    rest = -costs[best], on_box / (len(surface) + 1), float(len(rows))
     return box, covariance, np.array((float(mine), float(stolen), *fit, *rest)), points
 
 
@@ -95,7 +97,7 @@ def _explore(
     boxes, sides, costs, steps, count = np.empty((room, 7)), np.empty((room, 4)), np.empty(room), np.empty(MOVES), 0
     for d in range(len(depths) + len(known)):
         hinted = d >= len(depths)
-        depth = _near_depth(sight, known[0]) if hinted else depths[d]
+        depth = near_depth(known[0], sight.projection) if hinted else depths[d]
         if visible_only:
             open_sides(sight, rows, problem.box2d, depth, nearer, problem.open_sides)
         for box in [known[0].copy()] if hinted else starting_boxes(sight, problem, depth, effort.headings):
@@ -124,12 +126,6 @@ def _explore(
 def _assign(source: Array, target: Array) -> None:
     for i in range(len(source)):
         target[i] = source[i]
-
-
-@kernel
-def _near_depth(sight: Sight, box: Array) -> float:
-    row = sight.projection[2]
-    return row[0] * box[0] + row[1] * box[1] + row[2] * box[2] + row[3] - 0.3 * box[3]
 
 
 @kernel

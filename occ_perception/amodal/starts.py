@@ -3,15 +3,13 @@
 import numpy as np
 
 from occ_perception.amodal.cost import Problem
-from occ_perception.amodal.evidence import BORDER
+from occ_perception.amodal.evidence import BORDER, DEPTH_BINS, bin_depth, depth_bin
 from occ_perception.arrays import Array, compiled
 from occ_perception.geometry.solids import image_bounds
 from occ_perception.scene.ground import ground_at
 from occ_perception.scene.sight import DEPTH, Sight, direction
 
 _DEPTH_PEAKS = 3
-_DEPTH_BINS = 200
-_BINS_PER_LOG = 50
 _HEIGHT_DOUBT = 0.15
 
 
@@ -25,20 +23,22 @@ def depth_limits(problem: Problem, depth_by_size: float, size: Array, visible_on
         lowest, highest = min(lowest, np.exp(prior.means[k, 2] - margin)), max(highest, np.exp(prior.means[k, 2] + margin))
     cut = box2d[1] < BORDER or box2d[3] > problem.image_size[1] - 1 - BORDER
     near = 0.0 if cut else depth_by_size * lowest / size[2] * (0.45 if visible_only else 0.85) - 1
-    return near, depth_by_size * highest / size[2] + size[0]
+    height = box2d[3] - box2d[1]
+    least_height = max(height - 2 * (problem.weights.edge * height + problem.weights.edge_floor), height / 2)
+    return near, depth_by_size * height / least_height * highest / size[2] + size[0]
 
 
 @compiled
 def depth_guesses(sight: Sight, surface: Array, depth_by_size: float) -> list[float]:
     """Where the candidates bunch up, and where the class's height puts the object unless one of those is there too."""
-    histogram = np.zeros(_DEPTH_BINS)
+    histogram = np.zeros(DEPTH_BINS)
     for k in surface[:: 1 + len(surface) // 300]:
-        histogram[min(int(np.log1p(sight.returns[k, DEPTH] / 10) * _BINS_PER_LOG), _DEPTH_BINS - 1)] += 1
+        histogram[depth_bin(sight.returns[k, DEPTH])] += 1
     depths, covered = [0.0][:0], False
     for _ in range(_DEPTH_PEAKS):
         peak = np.argmax(histogram)
         if histogram[peak] > 0:
-            depths.append(np.expm1((peak + 0.3) / _BINS_PER_LOG) * 10)
+            depths.append(bin_depth(peak + 0.3))
             covered |= abs(depths[-1] / depth_by_size - 1) < 0.03
             histogram[max(peak - 2, 0) : peak + 3] = 0
     if not covered:

@@ -10,13 +10,14 @@ from occ_perception.amodal.priors import Priors
 from occ_perception.arrays import Array
 from occ_perception.classes import Catalogue
 from occ_perception.config import Settings
-from occ_perception.geometry.boxes import area_2d, iou_2d
+from occ_perception.geometry.boxes import area_2d
 from occ_perception.objects import Object
 from occ_perception.occlusion.probability import occlusion_probability
 from occ_perception.occlusion.two_cue import near_depths, two_cue
-from occ_perception.occlusion.visibility import CUES, SCENE, bounds_of, render
+from occ_perception.occlusion.visibility import CUES, SCENE, render
 from occ_perception.scene import Scene
-from occ_perception.tracking.association import best_pairs
+from occ_perception.scene.rays import bounds_of
+from occ_perception.tracking.association import link_projections
 
 _OWN_RETURNS = 0.3
 """Returns this close to a box are the object's own."""
@@ -44,10 +45,8 @@ class Scorer:
         """Another detector's 3D boxes, each joined to the 2D detections that it projects onto."""
         linked = [replace(item, detections={}) for item in objects]
         for view, sight in zip(scene.frame.views, scene.lidar, strict=True) if objects else ():
-            assert view.detections is not None
             boxes, _, outlines = self._shapes(objects)
-            overlaps = np.nan_to_num(iou_2d(view.camera.clip(bounds_of(sight, boxes, outlines)), view.detections.boxes))
-            for i, row in best_pairs(1 - overlaps, 1 - _LINKING_IOU).items():
+            for i, row in link_projections(view, bounds_of(sight, boxes, outlines), _LINKING_IOU).items():
                 linked[i].detections[view.name] = row
         return linked
 

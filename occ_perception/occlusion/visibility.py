@@ -3,7 +3,7 @@
 import numpy as np
 
 from occ_perception.arrays import Array, compiled
-from occ_perception.geometry.solids import MISS, SOLID_SHAPE, contains, image_bounds
+from occ_perception.geometry.solids import MISS, SOLID_SHAPE, contains
 from occ_perception.scene.rays import BESIDE, SHORT, cast, depth_at, seen_from
 from occ_perception.scene.sight import Sight, U, V, X, Y
 
@@ -13,20 +13,6 @@ cross it and the share stopped short; its share behind other shapes, and outside
 SCENE = -1
 _GRID = 16
 _IN_FRONT = 0.3
-
-
-@compiled
-def bounds_of(sight: Sight, boxes: Array, outlines: Array) -> Array:
-    """The unclipped image box of each shape. One that is wholly behind the camera has none: its box is NaN."""
-    bounds, axis = np.full((len(boxes), 4), np.nan), sight.projection[2]
-    for i, box in enumerate(boxes):
-        cos, sin = np.cos(box[6]), np.sin(box[6])
-        half = (
-            abs(axis[0] * cos + axis[1] * sin) * box[3] + abs(axis[1] * cos - axis[0] * sin) * box[4] + abs(axis[2]) * box[5]
-        )
-        if axis[0] * box[0] + axis[1] * box[1] + axis[2] * box[2] + axis[3] + half / 2 > 0:
-            bounds[i, 0], bounds[i, 1], bounds[i, 2], bounds[i, 3] = image_bounds(outlines[i], box, sight.projection)
-    return bounds
 
 
 @compiled

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from occ_perception.frames import Frame
+from occ_perception.frames import Frame, View
+from occ_perception.arrays import Array
 from occ_perception.scene.depth import depth_scan
 from occ_perception.scene.ground import Ground, estimate_ground, level_ground
-from occ_perception.scene.sight import Sight, look, measure_heights
+from occ_perception.scene.sight import Sight, clear_of, look, measure_heights
 
 _FAR_BELOW = -1000.0
 """With no ground found, every return counts as part of a thing."""
@@ -32,9 +33,10 @@ class Scene:
         )
         dense = [sight for sight in depth if sight is not None]
         ground = None
-        for sights in (lidar, dense):
-            if sights and ground is None:
-                ground = estimate_ground(np.concatenate([s.returns for s in sights]) if sights[1:] else sights[0].returns)
+        for sights in (lidar, depth):
+            # A single beam across a far car is as flat as a road, so detections are left out.
+            bare = [clear_of(s, _boxes(view)) for s, view in zip(sights, frame.views, strict=True) if s is not None and not ground]
+            ground = estimate_ground(np.concatenate(bare)) if bare else ground
         for sight in (*lidar, *dense):
             measure_heights(sight.returns, ground or level_ground(_FAR_BELOW))
         return cls(frame, ground or level_ground(), lidar, depth)
@@ -43,3 +45,8 @@ class Scene:
         """A view's most exact returns, and their source: `lidar` or `depth`."""
         depth = self.depth[index]
         return (self.lidar[index], "lidar") if depth is None or len(self.lidar[index].returns) else (depth, "depth")
+
+
+def _boxes(view: View) -> Array:
+    boxes = np.zeros((0, 4)) if view.detections is None else view.detections.boxes.astype(float)
+    return boxes[np.isfinite(boxes).all(axis=1)]

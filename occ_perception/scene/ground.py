@@ -132,5 +132,5 @@ def _bend(floors: Array, cells: Array, plane: Array, x: float, y: float, shape: 
         for j in range(shape[1]):
             cx, cy, seen = x + (i + 0.5) * CELL, y + (j + 0.5) * CELL, support[i + reach, j + reach]
             height[i, j] = plane[0] * cx + plane[1] * cy + plane[2] + total[i + reach, j + reach] / seen
-            sigma[i, j] = min(0.05 / np.sqrt(seen), 0.1 + 0.005 * np.sqrt(cx * cx + cy * cy))
+            sigma[i, j] = min(0.04 / np.sqrt(seen), 0.08 + 0.004 * np.sqrt(cx * cx + cy * cy))
     return height, sigma

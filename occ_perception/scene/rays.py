@@ -36,6 +36,20 @@ def cast(sight: Sight, planes: Array, outline: Array, box: Array, tolerance: flo
 
 
 @compiled
+def bounds_of(sight: Sight, boxes: Array, outlines: Array) -> Array:
+    """The unclipped image box of each shape. One that is wholly behind the camera has none: its box is NaN."""
+    bounds, axis = np.full((len(boxes), 4), np.nan), sight.projection[2]
+    for i, box in enumerate(boxes):
+        cos, sin = np.cos(box[6]), np.sin(box[6])
+        half = (
+            abs(axis[0] * cos + axis[1] * sin) * box[3] + abs(axis[1] * cos - axis[0] * sin) * box[4] + abs(axis[2]) * box[5]
+        )
+        if axis[0] * box[0] + axis[1] * box[1] + axis[2] * box[2] + axis[3] + half / 2 > 0:
+            bounds[i, 0], bounds[i, 1], bounds[i, 2], bounds[i, 3] = image_bounds(outlines[i], box, sight.projection)
+    return bounds
+
+
+@compiled
 def seen_from(planes: Array, box: Array, origin: Array, shrink: float) -> Array:
     """A shape on a box as a solid, ready for rays from `origin`."""
     solid = np.empty(SOLID_SHAPE, np.float32)

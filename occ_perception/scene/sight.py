@@ -18,6 +18,7 @@ _MARGIN = 0.25
 """The share of the image's width that is kept at each side, where cut-off objects continue."""
 _STRIPS = 256
 _MIN_DEPTH = 0.1
+_FOOT = 0.08
 
 
 class Sight(NamedTuple):
@@ -70,6 +71,20 @@ def rows_within(sight: Sight, left: float, top: float, right: float, bottom: flo
         rows[count] = k
         count += (returns[k, U] >= left) & (returns[k, U] <= right) & (returns[k, V] >= top) & (returns[k, V] <= bottom)
     return rows[:count]
+
+
+@compiled
+def clear_of(sight: Sight, boxes: Array) -> Array:
+    """The x, y and z of the returns that lie in no image box, or only along its foot."""
+    clear = np.ones(len(sight.returns), np.bool_)
+    for box in boxes:
+        for k in rows_within(sight, box[0], box[1], box[2], box[3] - _FOOT * (box[3] - box[1])):
+            clear[k] = False
+    points, count = np.empty((len(clear) + 1, 3), np.float32), 0
+    for k in range(len(clear)):
+        points[count, X], points[count, Y], points[count, Z] = sight.returns[k, X], sight.returns[k, Y], sight.returns[k, Z]
+        count += clear[k]
+    return points[:count]
 
 
 @kernel

@@ -8,6 +8,8 @@ from scipy.optimize import linear_sum_assignment
 from occ_perception.amodal.fitter import Fit
 from occ_perception.arrays import Array
 from occ_perception.classes import ObjectClass
+from occ_perception.frames import View
+from occ_perception.geometry.boxes import iou_2d
 from occ_perception.tracking.track import Track
 
 _GATE = 13.0
@@ -27,6 +29,12 @@ def best_pairs(costs: Array, limit: float) -> dict[int, int]:
     """The cheapest one-to-one pairs that cost less than `limit` each, as row: column."""
     rows, columns = linear_sum_assignment(np.minimum(costs, limit))
     return {int(row): int(column) for row, column in zip(rows, columns, strict=True) if costs[row, column] < limit}
+
+
+def link_projections(view: View, bounds: Array, least_iou: float) -> dict[int, int]:
+    """The detection that each of these image boxes lies on, if any. A box of NaN lies on none."""
+    assert view.detections is not None
+    return best_pairs(1 - np.nan_to_num(iou_2d(view.camera.clip(bounds), view.detections.boxes)), 1 - least_iou)
 
 
 def associate(fits: Sequence[Fit], tracks: Sequence[Track], output_from_world: Array) -> dict[int, int]:

@@ -4,6 +4,8 @@ A fit's covariance says that an unseen end moves length and centre together. So 
 on its seen corner, and a change of view does not read as velocity.
 """
 
+import math
+
 import numpy as np
 
 from occ_perception.arrays import Array, compiled
@@ -17,29 +19,34 @@ _DRIFT = np.array([0.1, 0.1, 0.2, 0.04, 0.015, 0.03, 0.02, 0, 0]) ** 2
 _OUTLIER = 16.0
 """A fit farther off than this, in squared standard deviations, is trusted less."""
 _SIDEWAYS = 0.4
-_WALKING = 0.5
+_WALKING = 0.4
+_CONVINCED = 0.8
 
 
 class Motion:
     """The state x, y, z, length, width, height, yaw, vx, vy under each of the two models."""
 
     def __init__(self, box: Array, covariance: Array, top_speed: float, moving: float) -> None:
-        self._means = np.tile(np.append(box, (0, 0)), (2, 1))
-        self._covariances = np.zeros((2, 9, 9))
-        self._covariances[:, :7, :7] = covariance
-        self._covariances[_MOVING, [VX, VY], [VX, VY]] = (top_speed / 3) ** 2
+        self._means, self._covariances = np.zeros((2, 9)), np.zeros((2, 9, 9))
+        self._means[:, :7], self._covariances[:, :7, :7] = box, covariance
+        self._covariances[_MOVING, VX, VX] = self._covariances[_MOVING, VY, VY] = (top_speed / 3) ** 2
         self._weights = np.array([1 - moving, moving])
         self.state, self.covariance = _blend(self._means, self._covariances, self._weights)
 
     @property
     def moving(self) -> bool:
         """Whether the object moves in the tracking frame."""
-        return bool(self._weights[_MOVING] > 0.5 and np.hypot(*self._means[_MOVING, VX:]) > _WALKING)
+        return bool(self._weights[_MOVING] > _CONVINCED and math.hypot(self._means[_MOVING, VX], self._means[_MOVING, VY]) > _WALKING)
+
+    @property
+    def still(self) -> float:
+        """The probability that it stands."""
+        return float(self._weights[_STILL])
 
     @property
     def velocity(self) -> Array:
-        """That of the likelier model."""
-        return np.append(self._means[int(self._weights[_MOVING] > 0.5), VX:], 0)
+        """Zero until the object is likely to be moving."""
+        return np.array([*self._means[int(self._weights[_MOVING] > _CONVINCED), VX:].tolist(), 0.0])
 
     def predict(self, seconds: float, acceleration: float, turning: float, may_stand: bool) -> None:
         """Advance, given how hard the object may accelerate and turn. Without an ego pose nothing stands still."""
@@ -48,7 +55,8 @@ class Motion:
 
     def update(self, box: Array, covariance: Array, age: float, follows_heading: bool) -> None:
         """Take in a box measured `age` seconds ago. Its front and back may be swapped."""
-        box = np.append(box[:YAW], self.state[YAW] + wrap_angle(box[YAW] - self.state[YAW], np.pi))
+        box = box.copy()
+        box[YAW] = self.state[YAW] + wrap_angle(box[YAW] - self.state[YAW], np.pi)
         _update(self._means, self._covariances, self._weights, box, covariance, age, follows_heading)
         self.state, self.covariance = _blend(self._means, self._covariances, self._weights)
 

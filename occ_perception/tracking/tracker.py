@@ -5,6 +5,7 @@ from itertools import count
 import numpy as np
 
 from occ_perception.amodal.fitter import Fit, Fitter
+from occ_perception.amodal.search import Hint
 from occ_perception.arrays import Array
 from occ_perception.classes import Catalogue
 from occ_perception.config import Settings
@@ -13,12 +14,13 @@ from occ_perception.geometry.boxes import footprint_overlap
 from occ_perception.geometry.transforms import inverse
 from occ_perception.objects import Object
 from occ_perception.scene import Scene
-from occ_perception.scene.rays import ON, SHORT, THROUGH, cast
-from occ_perception.tracking.association import associate, related
+from occ_perception.scene.rays import ON, SHORT, THROUGH, bounds_of, cast
+from occ_perception.tracking.association import associate, link_projections, related
 from occ_perception.tracking.track import Track
 
 _UNCONFIRMED_HOLD = 0.25
 _LONGEST_STEP = 1.0
+_HINTING_IOU = 0.5
 _EMPTY_SCANS = 3
 _EMPTY_RAYS = 8
 _SAME_OBJECT = 0.4
@@ -43,19 +45,20 @@ class Tracker:
         output_from_world = inverse(self._world_from_output)
         age = float(np.mean([frame.stamp_ns - (scan.stamp_ns or frame.stamp_ns) for scan in frame.scans] or 0)) / 1e9
         for index in range(len(frame.views)):
-            fits = self.fitter(scene, index)
+            fits = self.fitter(scene, index, self._hints(scene, index, output_from_world))
             matches = associate(fits, self._tracks, output_from_world)
             for row, fit in enumerate(fits):
                 if row in matches:
                     self._tracks[matches[row]].update(fit, self._world_from_output, age, has_ego_pose)
-                elif fit.existence >= self.settings.min_score:
-                    self._tracks.append(Track("", fit, self._world_from_output))
+                elif fit.existence >= self.settings.min_existence:
+                    self._tracks.append(Track(fit, self._world_from_output))
         self._tracks = [track for track in self._tracks if track.fits or self._may_be_there(track, scene, output_from_world)]
         self._suppress_duplicates()
-        for track in self._tracks:
+        for track in (track for track in self._tracks if track.fits):  # a car that is seen again and again is still one car
+            track.lessons += self.fitter.learn(track.last_fit, 1 / (1 + track.lessons))
+        shown = [t for t in self._tracks if (t.fits or t.confirmed) and t.existence >= self.settings.min_existence]
+        for track in shown:
             track.name = track.name or str(next(self._names))
-        self.fitter.learn([track.last_fit for track in self._tracks if track.fits])
-        shown = [track for track in self._tracks if track.fits or track.confirmed]
         return [track.report(output_from_world, has_ego_pose, self._label(track)) for track in shown]
 
     def _advance(self, frame: Frame) -> None:
@@ -71,9 +74,23 @@ class Tracker:
                 self._world_from_odom = np.eye(4)
             elif self._world_from_odom is None:  # the ego pose has just come, or come back: carry on from here
                 self._world_from_odom = self._world_from_output @ inverse(frame.odom_from_output)
-            self._world_from_output = self._world_from_odom @ frame.odom_from_output
+            self._world_from_output = self._world_from_odom @ np.asarray(frame.odom_from_output, float)
         for track in self._tracks:
             track.predict(seconds, frame.odom_from_output is not None)
+
+    def _hints(self, scene: Scene, index: int, output_from_world: Array) -> dict[int, Hint]:
+        """For each detection that a confirmed track projects onto, what that track knows."""
+        view, tracks = scene.frame.views[index], [track for track in self._tracks if track.confirmed]
+        if not tracks or not view.detections:
+            return {}
+        boxes = np.array([track.box(output_from_world) for track in tracks])
+        outlines = np.array([self.fitter.priors[track.kind.label].outlines[0] for track in tracks])
+        pairs = link_projections(view, bounds_of(scene.lidar[index], boxes, outlines), _HINTING_IOU)
+        return {
+            row: tracks[i].hint(boxes[i], output_from_world)
+            for i, row in pairs.items()
+            if related(tracks[i].kind, self.fitter.catalogue[view.detections.classes[row]])
+        }
 
     def _may_be_there(self, track: Track, scene: Scene, output_from_world: Array) -> bool:
         """An undetected track stays for the hold time, unless several scans in a row see through its whole place."""

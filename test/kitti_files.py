@@ -1,0 +1,56 @@
+"""Simulated frames, saved in each of KITTI's three layouts."""
+
+import cv2
+import numpy as np
+from scenes import drive
+
+from occ_perception.geometry.transforms import inverse
+from occ_perception.simulation import Actor
+
+ACTORS = [Actor("saloon", 12, 2.5), Actor("van", 18, -3), Actor("pedestrian", 9, -0.5)]
+_KINDS = ("Car", "Van", "Pedestrian")
+_METRES_PER_DEGREE = np.radians(6378137.0)
+
+
+def write_kitti(root, layout, frames=2):
+    """Returns the folder to run on, and the frames with their truth. Full-extent boxes go to `root/boxes`."""
+    simulated = list(drive(ACTORS, frames, speed=5.0))
+    view, scan = simulated[0][0].views[0], simulated[0][0].scans[0]
+    projection, mount = view.camera.matrix @ np.eye(3, 4), (inverse(view.output_from_camera) @ scan.output_from_lidar)[:3]
+    folder = root / "day/drive_sync" if layout == "raw" else root
+    if layout == "raw":
+        _text(folder.parent / "calib_cam_to_cam.txt", _line("P_rect_02:", projection) + _line("R_rect_00:", np.eye(3)))
+        _text(folder.parent / "calib_velo_to_cam.txt", _line("R:", mount[:, :3]) + _line("T:", mount[:, 3]))
+        _text(folder.parent / "calib_imu_to_velo.txt", _line("R:", np.eye(3)) + _line("T:", np.zeros(3)))
+    keys = ("R0_rect:", "Tr_velo_to_cam:", "Tr_imu_to_velo:") if layout == "object" else ("R_rect", "Tr_velo_cam", "Tr_imu_velo")
+    calibration = "".join(map(_line, ("P2:", *keys), (projection, np.eye(3), mount, np.eye(3, 4))))
+    for i, (frame, truth) in enumerate(simulated):
+        name, oxts = f"{i:06d}", _line("0", [frame.odom_from_output[0, 3] / _METRES_PER_DEGREE] + [0] * 28)
+        if layout == "object":
+            images, clouds = "image_2", "velodyne"
+            _text(folder / f"calib/{name}.txt", calibration)
+        elif layout == "tracking":
+            images, clouds = "image_02/0003", "velodyne/0003"
+            _text(folder / "calib/0003.txt", calibration * (i == 0))
+            _text(folder / "oxts/0003.txt", oxts)
+        else:
+            images, clouds = "image_02/data", "velodyne_points/data"
+            _text(folder / "image_02/timestamps.txt", f"2011-09-26 13:02:25.{i}00000001\n")
+            _text(folder / f"oxts/data/{name}.txt", oxts)
+        for path in (images, clouds):
+            (folder / path).mkdir(parents=True, exist_ok=True)
+        cv2.imwrite(str(folder / images / f"{name}.png"), frame.views[0].image[..., ::-1])
+        frame.scans[0].points.astype("<f4").tofile(folder / clouds / f"{name}.bin")
+        boxes = [_line(f"{kind} -1 -1 -10", [*o.amodal_box2d, *[-1] * 7]) for kind, o in zip(_KINDS, truth, strict=True)]
+        _text(root / f"boxes/{name}.txt", "".join(boxes) + _line("DontCare", [-1] * 14))
+    return folder, simulated
+
+
+def _line(key, values):
+    return f"{key} {' '.join(map(str, np.ravel(values).tolist()))}\n"
+
+
+def _text(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        file.write(text)
