@@ -11,12 +11,22 @@ NODES = ("detection_node", "depth_node", "box_node", "scoring_node", "viz_node")
 MANIFEST = ElementTree.parse(Path(__file__).with_name("package.xml"))
 
 EXTRAS = {
-    "export": ["torch>=2.5", "transformers>=4.46", "timm>=1.0", "onnx>=1.16", "pillow>=9"],
+    "export": ["torch>=2.5", "transformers>=4.56", "timm>=1.0", "onnx>=1.16", "pillow>=9"],
     "openvino": ["openvino>=2024.6", "nncf>=2.14"],
     "tensorrt": ["cuda-bindings>=12.8", "tensorrt-rtx-cu13>=1.7; platform_machine == 'x86_64'"],
     "meshes": ["trimesh>=4.6"],
     "demo": ["imageio-ffmpeg>=0.5"],
-    "test": ["pytest>=7,<9", "hypothesis", "shapely>=2", "ruff", "mypy", "types-PyYAML", "types-tqdm", "build", "setuptools>=70.1,<80"],
+    "test": [
+        "pytest>=7,<9",
+        "hypothesis",
+        "shapely>=2",
+        "ruff",
+        "mypy",
+        "types-PyYAML",
+        "types-tqdm",
+        "build",
+        "setuptools>=70.1,<80",
+    ],
 }
 
 setup(

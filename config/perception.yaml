@@ -19,6 +19,8 @@
     detector_model: "facebook/detr-resnet-50"
     # A metric depth checkpoint, by name or folder. With 'none', range without LiDAR comes from class sizes.
     depth_model: "depth-anything/Depth-Anything-V2-Metric-Outdoor-Small-hf"
+    # A SAM 2 checkpoint, such as facebook/sam2.1-hiera-tiny. With 'none', masks come from geometry.
+    mask_model: "none"
     # What runs the networks. One of: auto, tensorrt, openvino, torch.
     runtime: "auto"
     # 'auto' is the fastest that keeps accuracy. One of: auto, fp32.
@@ -33,8 +35,8 @@
     custom_classes: [""]
     # Lambda: how firmly boxes keep their class's size. From 0 to 100.
     size_prior_strength: 1.0
-    # Objects whose fit leaves less confidence are dropped. From 0 to 1.
-    min_score: 0.25
+    # Objects less likely than this to exist, after the fit, are dropped. From 0 to 1.
+    min_existence: 0.5
     # Metres beyond which points are ignored. From 1 to 300.
     max_range: 100.0
     # Seconds that a fully hidden object is kept. From 0 to 60.

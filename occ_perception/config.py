@@ -38,6 +38,9 @@ class Settings:
         "depth-anything/Depth-Anything-V2-Metric-Outdoor-Small-hf",
         "A metric depth checkpoint, by name or folder. With 'none', range without LiDAR comes from class sizes.",
     )
+    mask_model: str = _setting(
+        "none", "A SAM 2 checkpoint, such as facebook/sam2.1-hiera-tiny. With 'none', masks come from geometry."
+    )
     runtime: str = _setting("auto", "What runs the networks.", choices=("auto", "tensorrt", "openvino", "torch"))
     precision: str = _setting("auto", "'auto' is the fastest that keeps accuracy.", choices=("auto", "fp32"))
     class_map: tuple[str, ...] = _setting((), "Extra 'label=class' entries, from a detector's labels to classes.")
@@ -46,7 +49,9 @@ class Settings:
 
     custom_classes: tuple[str, ...] = _setting((), "Own classes: 'name=length width height' or 'name=mesh file'.")
     size_prior_strength: float = _setting(1.0, "Lambda: how firmly boxes keep their class's size.", limits=(0.0, 100.0))
-    min_existence: float = _setting(0.5, "Objects less likely than this to exist, after the fit, are dropped.", limits=(0.0, 1.0))
+    min_existence: float = _setting(
+        0.5, "Objects less likely than this to exist, after the fit, are dropped.", limits=(0.0, 1.0)
+    )
     max_range: float = _setting(100.0, "Metres beyond which points are ignored.", limits=(1.0, 300.0))
     hold_time: float = _setting(2.0, "Seconds that a fully hidden object is kept.", limits=(0.0, 60.0))
     two_cue_percentile: float = _setting(5.0, "The depth percentile in two_cue; 0 is the minimum.", limits=(0.0, 100.0))
@@ -114,6 +119,11 @@ class Settings:
 def sensor_topic(name: str, names: Sequence[str], topic: str) -> str:
     """A sensor's topic, which moves under the sensor's name when there are several of its kind."""
     return f"{name}/{topic}" if len(names) > 1 else topic
+
+
+def is_own_output(topic: str) -> bool:
+    """Whether an image or cloud topic is one that the nodes publish, and so no sensor."""
+    return topic.rpartition("/")[2] in ("overlay", "masks", "depth", "obstacles")
 
 
 def is_ros_parameter(name: str) -> bool:

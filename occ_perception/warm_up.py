@@ -30,7 +30,8 @@ def warm_up(settings: Settings) -> None:
     settings = settings.updated({"min_existence": 0})
     tracker, scorer = Tracker(settings), Scorer(settings)
     for step, found in enumerate((car, car, car, Detections())):
-        view = View(Camera(640, 480, 500.0, 500.0, 320.0, 240.0), detections=found)
+        depth = None if settings.profile == "lidar" else np.full((48, 64), 10.0)
+        view = View(Camera(640, 480, 500.0, 500.0, 320.0, 240.0), detections=found, depth=depth)
         scene = Scene.of(Frame((view,), scans, step * 10**8, odom_from_output=np.eye(4)), 100.0)
         scorer(scene, tracker(scene))
     notice.cancel()

@@ -22,7 +22,11 @@ def write_kitti(root, layout, frames=2):
         _text(folder.parent / "calib_cam_to_cam.txt", _line("P_rect_02:", projection) + _line("R_rect_00:", np.eye(3)))
         _text(folder.parent / "calib_velo_to_cam.txt", _line("R:", mount[:, :3]) + _line("T:", mount[:, 3]))
         _text(folder.parent / "calib_imu_to_velo.txt", _line("R:", np.eye(3)) + _line("T:", np.zeros(3)))
-    keys = ("R0_rect:", "Tr_velo_to_cam:", "Tr_imu_to_velo:") if layout == "object" else ("R_rect", "Tr_velo_cam", "Tr_imu_velo")
+    keys = (
+        ("R0_rect:", "Tr_velo_to_cam:", "Tr_imu_to_velo:")
+        if layout == "object"
+        else ("R_rect", "Tr_velo_cam", "Tr_imu_velo")
+    )
     calibration = "".join(map(_line, ("P2:", *keys), (projection, np.eye(3), mount, np.eye(3, 4))))
     for i, (frame, truth) in enumerate(simulated):
         name, oxts = f"{i:06d}", _line("0", [frame.odom_from_output[0, 3] / _METRES_PER_DEGREE] + [0] * 28)

@@ -16,11 +16,19 @@ ROOT = Path(__file__).parents[1]
 def test_the_wheel_holds_what_ros_and_pip_need(tmp_path):
     hidden = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "install", "log", "out")
     source = shutil.copytree(ROOT, tmp_path / "source", ignore=hidden)
-    subprocess.run([sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, source], check=True, capture_output=True)
+    subprocess.run(
+        [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, source], check=True, capture_output=True
+    )
     with zipfile.ZipFile(tmp_path / f"occ_perception-{occ_perception.__version__}-py3-none-any.whl") as wheel:
         names = wheel.namelist()
         scripts = wheel.read(next(name for name in names if name.endswith("entry_points.txt"))).decode()
-    for ending in ("perception.launch.py", "perception.rviz", "perception.yaml", "large_messages.xml", "packages/occ_perception"):
+    for ending in (
+        "perception.launch.py",
+        "perception.rviz",
+        "perception.yaml",
+        "large_messages.xml",
+        "packages/occ_perception",
+    ):
         assert any(name.endswith(ending) for name in names), ending
     assert {str(path.relative_to(ROOT)) for path in ROOT.glob("occ_perception/**/*.py")} <= set(names)
     assert set(re.findall(r"^(\S+) =", scripts, re.MULTILINE)) == {"occ-perception", *NODES}

@@ -9,7 +9,9 @@ _HALF_TRUST = 8.0
 """With so many LiDAR returns around a detection, geometry counts as much as the detector's word alone."""
 
 
-def judge(detection: float, checks: Mapping[str, float], covariance: Array, vehicle: bool, by_lidar: bool) -> tuple[float, float]:
+def judge(
+    detection: float, checks: Mapping[str, float], covariance: Array, vehicle: bool, by_lidar: bool
+) -> tuple[float, float]:
     """The probabilities that the object exists, and that if so its box is tight (a 3D IoU of about 0.7)."""
     detection = min(max(detection, 0.01), 0.999)
     odds, gain = math.log(detection / (1 - detection)), min(max(checks["gain"], -10), 40) / 10

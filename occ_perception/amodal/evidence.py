@@ -147,7 +147,9 @@ def rays_around(sight: Sight, rows: Array, sensor: int, planes: Array, boxes: Ar
 
 
 @compiled
-def gather(sight: Sight, surface: Array, earlier: Array, rays: Array, ray_count: int, sensor: int, above: Array, most: int) -> Evidence:
+def gather(
+    sight: Sight, surface: Array, earlier: Array, rays: Array, ray_count: int, sensor: int, above: Array, most: int
+) -> Evidence:
     """Sample at `most` so many points, from the `surface` rows and from `earlier` frames, and as many of the `rays`."""
     returns, origin, point_count = sight.returns, sight.origins[sensor].copy(), len(surface) + len(earlier)
     points_used, rays_used = min(point_count, most), min(len(rays), most)

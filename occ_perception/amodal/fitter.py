@@ -86,48 +86,71 @@ class Fitter:
         """A fit for each usable detection of the view with this index. `hints` are by detection."""
         self.priors.learn(self._lessons)
         self._lessons = []
-        view, given, (sight, source) = scene.frame.views[index], self.settings.full_extent_boxes, scene.best(index)
+        view, given = scene.frame.views[index], self.settings.full_extent_boxes
         detections = view.detections
         assert detections is not None
         boxes = view.camera.clip(detections.boxes.astype(float))
         boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2] + 1)
         usable = np.isfinite(boxes).all(axis=1) & (given | (detections.scores >= self.settings.min_detection_score))
-        order = [int(i) for i in np.lexsort((0.1 * boxes[:, 1] - 1.1 * boxes[:, 3], detections.scores < _SURE)) if usable[i]]
-        boxes, weights = boxes[order], self._weights(source, math.sqrt(sight.width * sight.height))
-        image_size, solid = np.array([sight.width, sight.height]), np.zeros(SOLID_SHAPE, np.float32)
-        claimed, placed, vehicles = np.zeros(len(sight.returns), bool), np.zeros((len(order), 10)), 0
+        order = [
+            int(i)
+            for i in np.lexsort((0.1 * boxes[:, 1] - 1.1 * boxes[:, 3], detections.scores < _SURE))
+            if usable[i] and detections.classes[i]
+        ]
+        boxes, image_size = boxes[order], np.array([view.camera.width, view.camera.height], float)
+        sources = ["depth" if missed else "lidar" for missed in scene.by_depth(index, boxes)]
+        sights = {source: scene.sight(index, source == "depth") for source in set(sources)}
+        weights = {source: self._weights(source, math.sqrt(image_size.prod())) for source in sights}
+        claimed = {source: np.zeros(len(sight.returns), bool) for source, sight in sights.items()}
+        solid, placed, vehicles = np.zeros(SOLID_SHAPE, np.float32), np.zeros((len(order), 10)), 0
 
         def find(name: str, turn: int, claims: Array) -> _Found:
+            sight = sights[sources[turn]]
             problem = Problem(
                 boxes[turn], np.full(4, CLOSED), np.empty(DEPTH_BINS), sight.projection, sight.centre, image_size,
-                self.priors[name], scene.ground, placed[:vehicles], weights, solid,
+                self.priors[name], scene.ground, placed[:vehicles], weights[sources[turn]], solid,
             )  # fmt: skip
             hint = (hints or {}).get(order[turn], _NO_HINT)
-            effort = LIGHT_EFFORT if len(hint.boxes) or boxes[turn, 3] - boxes[turn, 1] < _SMALL * sight.focal else FULL_EFFORT
-            box, covariance, checks, points = search(sight, claims, problem, boxes[:turn], not given, hint, self._table, effort)
+            effort = (
+                LIGHT_EFFORT if len(hint.boxes) or boxes[turn, 3] - boxes[turn, 1] < _SMALL * sight.focal else FULL_EFFORT
+            )
+            box, covariance, checks, points = search(
+                sight, claims, problem, boxes[:turn], not given, hint, self._table, effort
+            )
             box[6] = wrap_angle(box[6])
             return _Found(name, box, covariance + _SHAPE_ERROR, dict(zip(CHECKS, checks.tolist(), strict=True)), points)
 
         fits = []
-        for turn, row in enumerate(order):
+        for turn, (row, source) in enumerate(zip(order, sources, strict=True)):
             name, score = detections.classes[row], float(detections.scores[row])
             # From behind, a detector often sees the rider and not the bicycle.
-            unclaimed = claimed.copy() if name == "pedestrian" and score > _SURE and not given and source == "lidar" else None
-            found = find(name, turn, claimed)
+            unclaimed = (
+                claimed[source].copy()
+                if name == "pedestrian" and score > _SURE and not given and source == "lidar"
+                else None
+            )
+            found = find(name, turn, claimed[source])
             if unclaimed is not None and found.checks["points"] > _FEW_POINTS:
                 rider = find("cyclist", turn, unclaimed)
                 if _is_riding(found.checks, rider.checks):
-                    found, claimed = rider, unclaimed
+                    found, claimed[source] = rider, unclaimed
             fits.append(fit := self._judged(found, view.name, row, score, source))
             if fit.kind.vehicle and fit.existence > _SOLID and fit.checks["stolen"] <= fit.checks["points"]:
-                placed[vehicles] = (*fit.box, math.cos(fit.box[6]), math.sin(fit.box[6]), found.covariance[6, 6] > _SURE_YAW**2)
+                placed[vehicles] = (
+                    *fit.box,
+                    math.cos(fit.box[6]),
+                    math.sin(fit.box[6]),
+                    found.covariance[6, 6] > _SURE_YAW**2,
+                )
                 vehicles += 1
         return fits
 
     def learn(self, fit: Fit, weight: float) -> bool:
         """Adapt the size prior to a fit, if it is of a well-seen car. Says whether it was."""
         well_seen = fit.checks["points"] > _WELL_SEEN_POINTS and fit.checks["agreement"] > _WELL_SEEN_AGREEMENT
-        teaches = well_seen and fit.existence > _WELL_SEEN_EXISTENCE and (fit.kind.label, fit.range_source) == ("car", "lidar")
+        teaches = (
+            well_seen and fit.existence > _WELL_SEEN_EXISTENCE and (fit.kind.label, fit.range_source) == ("car", "lidar")
+        )
         if teaches:
             self._lessons.append((fit.box, fit.covariance / _CORRELATED, weight))
         return teaches
@@ -147,7 +170,9 @@ class Fitter:
     def _weights(self, source: str, image_pixels: float) -> Weights:
         changes = (GIVEN_BOXES if self.settings.full_extent_boxes else {}) | (DEPTH_IMAGE if source == "depth" else {})
         weights = Weights(**changes)
-        return weights._replace(size=weights.size * self.settings.size_prior_strength, edge_floor=weights.edge_floor * image_pixels)
+        return weights._replace(
+            size=weights.size * self.settings.size_prior_strength, edge_floor=weights.edge_floor * image_pixels
+        )
 
 
 def _is_riding(walker: Mapping[str, float], rider: Mapping[str, float]) -> bool:

@@ -17,6 +17,7 @@ _SHORTCUTS = {
     "runtime": "auto, tensorrt, openvino or torch",
     "detector_model": "a Hugging Face name or a checkpoint folder",
     "depth_model": "a Hugging Face name, a checkpoint folder, or none",
+    "mask_model": "a SAM 2 checkpoint, or none",
 }
 
 

@@ -1,6 +1,7 @@
 """Run the pipeline on a bag or a KITTI folder. It needs no ROS."""
 
 import argparse
+import logging
 import time
 from pathlib import Path
 
@@ -45,5 +46,9 @@ def main(args: argparse.Namespace) -> None:
                 write_kitti(folder, recording.records[frames], frame, objects)
             frames, count = frames + 1, count + len(objects)
         seconds = round(time.perf_counter() - started, 2)
-        write_summary(folder, pipeline.settings, pipeline.models, input=str(args.input), frames=frames, seconds=seconds)
+        facts = {"input": str(args.input), "frames": frames, "seconds": seconds}
+        facts["two_cue_distance_correlation"] = pipeline.depth_health.correlation
+        write_summary(folder, pipeline.settings, pipeline.models, **facts)
+    if fault := pipeline.depth_health.fault:
+        logging.getLogger(__name__).warning("%s", fault)
     print(f"Wrote {count} objects in {frames} frames to {args.out} ({seconds:.1f} s)")

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from occ_perception.config import Settings
+from occ_perception.config import Settings, is_own_output
 from occ_perception.datasets.bag_reader import BagReader
 from occ_perception.errors import InputError
 from occ_perception.inputs.sync import Stream
 from occ_perception.messages.types import CAMERA_INFO, CLOUD, COMPRESSED_IMAGE, IMAGE, frame_of
-
-_OWN_OUTPUTS = ("overlay", "masks", "depth", "obstacles")
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ def choose_topics(bag: BagReader, named: Topics, settings: Settings) -> dict[Str
         raise InputError(f"there are {len(images)} image topics and {len(infos)} for camera info; give one for each image")
     clouds = _named(bag, named.points, CLOUD)
     if not clouds and settings.lidars and settings.profile != "camera":
-        clouds = _only([topic for topic in bag.topics(CLOUD) if not _is_output(topic)], settings.lidars, "--points")
+        clouds = _only([topic for topic in bag.topics(CLOUD) if not is_own_output(topic)], settings.lidars, "--points")
     chosen = {("points", name): topic for name, topic in zip(_names(clouds, settings.lidars), clouds, strict=True)}
     for name, image, info in zip(_names(images, settings.cameras), images, infos, strict=True):
         chosen |= {("image", name): image, ("camera_info", name): info}
@@ -66,7 +64,7 @@ def _pictures(bag: BagReader) -> list[str]:
     pictures = []
     for topic in topics:
         base = topic.removesuffix("/compressed")
-        if not _is_output(base) and (base == topic or base not in topics):
+        if not is_own_output(base) and (base == topic or base not in topics):
             message = bag.first(topic)
             if not re.search("16UC1|32FC1|compressedDepth", getattr(message, "encoding", None) or message.format):
                 pictures.append(topic)
@@ -95,13 +93,12 @@ def _names(topics: list[str], configured: Sequence[str]) -> list[str]:
     if len(topics) == len(configured):
         return list(configured)
     parts = [topic.strip("/").split("/") for topic in topics]
-    start, end = (len(list(takewhile(lambda words: len(set(words)) == 1, zip(*rows, strict=False)))) for rows in (parts, map(reversed, parts)))
+    start, end = (
+        len(list(takewhile(lambda words: len(set(words)) == 1, zip(*rows, strict=False))))
+        for rows in (parts, map(reversed, parts))
+    )
     names = ["_".join(part[start : len(part) - end] or part) for part in parts]
     return [re.sub(r"^(?=[^A-Za-z])", "sensor_", re.sub(r"\W", "_", name)) for name in names]
-
-
-def _is_output(topic: str) -> bool:
-    return topic.rpartition("/")[2] in _OWN_OUTPUTS
 
 
 def _listing(bag: BagReader) -> str:

@@ -93,7 +93,7 @@ class Assembler:
             camera,
             output_from_optical @ optical_from_camera,
             _image(parts["image"], camera) if "image" in parts else None,
-            None if found is None else read_detections(found, self._class_names),
+            None if found is None else read_detections(found, self._class_names, parts.get("masks")),
             None if depth is None else read_depth(depth),
             name,
             frame_of(lead),

@@ -59,6 +59,13 @@ def read_depth(message: Message) -> Array:
     raise InputError(f"depth has the encoding '{message.encoding}'; publish 32FC1 metres or 16UC1 millimetres")
 
 
+def read_masks(message: Message) -> Array:
+    """Instance numbers, as uint16."""
+    if message.encoding not in ("mono16", "16UC1", "mono8", "8UC1"):
+        raise InputError(f"masks have the encoding '{message.encoding}'; publish mono16")
+    return _pixels(message, "u2" if "16" in message.encoding else "u1", 1)[..., 0].astype(np.uint16)
+
+
 def image_message(header: Message, image: Array) -> Message:
     """An RGB, uint16 or float32 image."""
     image = np.ascontiguousarray(image)

@@ -9,6 +9,7 @@ from occ_perception.arrays import Array
 from occ_perception.detections import Detections
 from occ_perception.geometry.transforms import apply
 from occ_perception.messages.calibration import vector
+from occ_perception.messages.images import read_masks
 from occ_perception.messages.types import DETECTIONS_2D, DETECTIONS_3D, Message, new
 from occ_perception.objects import SCORES, Object
 
@@ -85,13 +86,14 @@ def detections_message(header: Message, found: Detections) -> Message:
     return new(DETECTIONS_2D, header=header, detections=[_detection_2d(header, b, [_entry(c, s)], "") for b, c, s in rows])
 
 
-def read_detections(message: Message, class_names: Mapping[str, str]) -> Detections:
-    """Any detector's boxes, each with its best hypothesis, renamed where `class_names` has the label."""
-    found = [d for d in message.detections if len(d.results)]
-    best = [_best_class(detection, class_names) for detection in found]
-    return Detections(
-        np.array([_read_box(d.bbox) for d in found]), np.array([b[1] for b in best]), tuple(b[0] for b in best)
-    )
+def read_detections(message: Message, class_names: Mapping[str, str], masks: Message | None = None) -> Detections:
+    """Any detector's boxes, each with its best hypothesis, renamed where `class_names` has the label.
+
+    One with no hypothesis keeps its row, which its mask refers to, with a score of 0.
+    """
+    best = [_best_class(d, class_names) if len(d.results) else ("", 0.0) for d in message.detections]
+    boxes, pixels = np.array([_read_box(d.bbox) for d in message.detections]), None if masks is None else read_masks(masks)
+    return Detections(boxes, np.array([score for _, score in best]), tuple(name for name, _ in best), pixels)
 
 
 def _best_class(detection: Message, class_names: Mapping[str, str]) -> tuple[str, float]:

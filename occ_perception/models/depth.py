@@ -9,9 +9,11 @@ from occ_perception.models.hub import Checkpoint
 from occ_perception.models.network import Network
 from occ_perception.models.recipe import Size, fit_size
 
-_CPU_PIXELS = 252 * 840
+CPU_PIXELS = 252 * 840
 _GPU_PIXELS = 378 * 1260
-_PATCH = 14
+PATCH = 14
+TAUGHT_PIXELS = "occ_perception_pixels"
+"""The key in config.json of the one size that a model was taught at."""
 
 
 class DepthEstimator(Network):
@@ -32,5 +34,5 @@ class DepthEstimator(Network):
         return cv2.resize(depth[0], (image.shape[1], image.shape[0]), interpolation=cv2.INTER_LINEAR)
 
     def _network_size(self, image_size: Size) -> Size:
-        pixels = _GPU_PIXELS if self._runtime.on_gpu else _CPU_PIXELS
-        return fit_size(image_size, pixels, self._checkpoint.config.get("patch_size", _PATCH))
+        pixels = self._checkpoint.config.get(TAUGHT_PIXELS, _GPU_PIXELS if self._runtime.on_gpu else CPU_PIXELS)
+        return fit_size(image_size, pixels, self._checkpoint.config.get("patch_size", PATCH))

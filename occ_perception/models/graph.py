@@ -16,7 +16,7 @@ from occ_perception.models.hub import read_json
 from occ_perception.models.recipe import Recipe, pooling
 
 _OUTPUTS = {"detection": ("logits", "pred_boxes"), "depth": ("predicted_depth",)}
-_LOADERS = {"detection": "AutoModelForObjectDetection", "depth": "AutoModelForDepthEstimation"}
+_LOADERS = {"detection": "AutoModelForObjectDetection", "depth": "AutoModelForDepthEstimation", "masks": "Sam2Model"}
 _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _OPSET = 17  # The first with LayerNormalization, which must be one node to be kept in FP32.
 
@@ -52,8 +52,9 @@ class Graph(nn.Module):
 def load_model(task: str, folder: str) -> nn.Module:
     """The FP32 model, from safetensors only, and with no code from the checkpoint."""
     try:
-        with _quiet():
-            config = transformers.AutoConfig.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
+        with quiet():
+            reader = transformers.Sam2Config if task == "masks" else transformers.AutoConfig  # not the video model's
+            config = reader.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
             # The checkpoint holds its backbone's weights; older `transformers` would download them all the same.
             config.use_pretrained_backbone = False
             model, report = getattr(transformers, _LOADERS[task]).from_pretrained(
@@ -62,7 +63,7 @@ def load_model(task: str, folder: str) -> nn.Module:
                 local_files_only=True,
                 use_safetensors=True,
                 trust_remote_code=False,
-                attn_implementation="eager",
+                attn_implementation="sdpa" if task == "masks" else "eager",
                 output_loading_info=True,
             )
     except ImportError as error:
@@ -79,7 +80,7 @@ def export_onnx(recipe: Recipe, path: Path) -> None:
     """Write the FP32 graph. Its shape is fixed, so a runtime folds all that does not depend on the pixels."""
     graph = Graph(load_model(recipe.task, recipe.folder), recipe)
     image = torch.zeros((*recipe.input_size, 3), dtype=torch.uint8)
-    with _quiet(), torch.no_grad():
+    with quiet(), torch.no_grad():
         torch.onnx.export(
             graph,
             (image,),
@@ -102,7 +103,7 @@ def _use_standard_batch_norm(model: nn.Module) -> None:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     output = transformers.utils.logging
     verbosity, had_bars = output.get_verbosity(), output.is_progress_bar_enabled()
     with warnings.catch_warnings():

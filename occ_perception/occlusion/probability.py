@@ -1,7 +1,7 @@
 import numpy as np
 
 
-def occlusion_probability(c):
+def occlusion_probability(c, g):
     h = (
         np.maximum(c["stopped"], c["covered"]) * 0.5
         + (c["stopped"] + c["covered"]) * 0.25

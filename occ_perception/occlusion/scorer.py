@@ -1,5 +1,6 @@
 """Add the occlusion measures to tracked boxes, for each camera."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -13,8 +14,8 @@ from occ_perception.config import Settings
 from occ_perception.geometry.boxes import area_2d
 from occ_perception.objects import Object
 from occ_perception.occlusion.probability import occlusion_probability
-from occ_perception.occlusion.two_cue import near_depths, two_cue
-from occ_perception.occlusion.visibility import CUES, SCENE, render
+from occ_perception.occlusion.two_cue import near_pixels, near_returns, two_cue
+from occ_perception.occlusion.visibility import CUES, GRID, SCENE, Shapes, paint_masks, render
 from occ_perception.scene import Scene
 from occ_perception.scene.rays import bounds_of
 from occ_perception.tracking.association import link_projections
@@ -26,6 +27,7 @@ _DEPTH_ERROR = 0.1
 _LINKING_IOU = 0.3
 _FULLY_HIDDEN = 0.1
 """An object that no detector saw, and that shows less than this, is reported as fully hidden."""
+_NO_MASKS = np.zeros((0, 0), np.uint16)
 
 
 class Scorer:
@@ -44,70 +46,104 @@ class Scorer:
     def link(self, scene: Scene, objects: Sequence[Object]) -> list[Object]:
         """Another detector's 3D boxes, each joined to the 2D detections that it projects onto."""
         linked = [replace(item, detections={}) for item in objects]
-        for view, sight in zip(scene.frame.views, scene.lidar, strict=True) if objects else ():
-            boxes, _, outlines = self._shapes(objects)
-            for i, row in link_projections(view, bounds_of(sight, boxes, outlines), _LINKING_IOU).items():
+        for index, view in enumerate(scene.frame.views) if objects else ():
+            for i, row in link_projections(view, self._shapes(scene, index, objects).bounds, _LINKING_IOU).items():
                 linked[i].detections[view.name] = row
         return linked
 
-    def _shapes(self, objects: Sequence[Object]) -> tuple[Array, Array, Array]:
-        boxes = np.array([item.box for item in objects])
-        planes, outlines = zip(
-            *(self._priors.shape(o.label, box) for o, box in zip(objects, boxes, strict=True)), strict=True
-        )
-        return boxes, np.array(planes), np.array(outlines)
+    def masks(self, scene: Scene, index: int, objects: Sequence[Object]) -> Array:
+        """Masks from geometry: each pixel of a view as its object's place in the list + 1, or 0."""
+        if not objects:
+            return np.zeros((scene.frame.views[index].camera.height, scene.frame.views[index].camera.width), np.uint16)
+        shapes = self._shapes(scene, index, objects)._replace(masks=_NO_MASKS)
+        return paint_masks(scene.lidar[index], shapes, self._render(scene, index, shapes)["shares"])
 
     def measure(self, scene: Scene, index: int, objects: Sequence[Object]) -> dict[str, Array]:
         """The cues of one view, by name, with a row for each object."""
-        view, (sight, source) = scene.frame.views[index], scene.best(index)
-        assert view.detections is not None
-        boxes, planes, outlines = self._shapes(objects)
-        detected = np.full((len(objects), 4), np.nan)
-        for i, item in enumerate(objects):
-            if item.detections.get(view.name, np.inf) < len(view.detections):
-                detected[i] = view.camera.clip(view.detections.boxes[item.detections[view.name]])
-        bounds = bounds_of(sight, boxes, outlines)
-        tolerances = _OWN_RETURNS + (source == "depth") * _DEPTH_ERROR * np.linalg.norm(boxes[:, :3] - sight.centre, axis=1)
-        cues = dict(zip(CUES, render(sight, boxes, planes, outlines, bounds, detected, tolerances).T, strict=True))
-
-        whole = np.hstack([np.fmin(bounds, detected)[:, :2], np.fmax(bounds, detected)[:, 2:]])
+        camera, shapes = scene.frame.views[index].camera, self._shapes(scene, index, objects)
+        cues, detected = self._render(scene, index, shapes), shapes.detected
+        whole = np.hstack([np.fmin(shapes.bounds, detected)[:, :2], np.fmax(shapes.bounds, detected)[:, 2:]])
+        amodal = camera.clip(whole)
         if self.settings.full_extent_boxes:  # only where the image cuts a given box off does the shape know better
-            cut = np.hstack([detected[:, :2] < BORDER, detected[:, 2:] > np.array([sight.width, sight.height]) - 1 - BORDER])
-            whole = np.where(cut | np.isnan(detected), whole, detected)
-        amodal = view.camera.clip(whole)
-        if self.settings.full_extent_boxes:
-            amodal = np.where(np.isnan(detected), amodal, detected)
+            cut = np.hstack(
+                [detected[:, :2] < BORDER, detected[:, 2:] > np.array([camera.width, camera.height]) - 1 - BORDER]
+            )
+            whole, amodal = (
+                np.where(cut | np.isnan(detected), whole, detected),
+                np.where(np.isnan(detected), amodal, detected),
+            )
         amodal[np.isnan(detected[:, 0]) & (cues["silhouette"] == 0)] = np.nan
+
+        percentile, image = self.settings.two_cue_percentile, scene.depth[index]
+        near = near_returns(scene.lidar[index], amodal, percentile)
+        if image is not None:
+            rows = cues["by_depth"]
+            near[rows] = image.scale * near_pixels(image.pixels, image.own_boxes(amodal[rows]), percentile) + image.offset
         heights = np.array([self._catalogue[item.label].variants[0].size[2] for item in objects])
-        near = near_depths(sight, amodal, self.settings.two_cue_percentile)
+        area = np.clip(1 - cues["hidden"], 0, 1) * cues["silhouette"]
+        if shapes.masks.size:
+            counted = np.bincount(shapes.masks.ravel(), minlength=len(objects) + 1)[1:] * camera.width * camera.height
+            area = np.where(np.isnan(detected[:, 0]), area, counted / shapes.masks.size)
         return cues | {
             "detected": detected,
             "amodal": amodal,
-            "two_cue": two_cue(near, whole[:, 3] - whole[:, 1], sight.focal, heights),
+            "vehicle": np.array([self._catalogue[item.label].vehicle for item in objects]),
+            "two_cue": two_cue(near, whole[:, 3] - whole[:, 1], camera.fy, heights),
+            "pixel_ratio": np.minimum(area / np.maximum(area_2d(amodal), 1e-9), 1),
         }
+
+    def _shapes(self, scene: Scene, index: int, objects: Sequence[Object]) -> Shapes:
+        view, boxes = scene.frame.views[index], np.array([item.box for item in objects], float)
+        found = view.detections
+        assert found is not None
+        parts = [self._priors.shape(item.label, box) for item, box in zip(objects, boxes, strict=True)]
+        planes, outlines = np.array([part[0] for part in parts]), np.array([part[1] for part in parts])
+        rows = np.minimum([item.detections.get(view.name, len(found)) for item in objects], len(found))
+        detected, masks = view.camera.clip(np.vstack([found.boxes, np.full(4, np.nan)])[rows]), _NO_MASKS
+        if found.masks is not None:
+            numbers = np.zeros(max(len(found), int(found.masks.max())) + 2, np.uint16)
+            numbers[rows[rows < len(found)] + 1] = np.flatnonzero(rows < len(found)) + 1
+            masks = numbers[found.masks]
+        return Shapes(boxes, planes, outlines, bounds_of(scene.lidar[index], boxes, outlines), detected, masks)
+
+    def _render(self, scene: Scene, index: int, shapes: Shapes) -> dict[str, Array]:
+        by_depth = scene.by_depth(index, scene.frame.views[index].camera.clip(shapes.bounds))
+        ranges = np.linalg.norm(shapes.boxes[:, :3] - scene.lidar[index].centre, axis=1)
+        tolerances = _OWN_RETURNS + by_depth * _DEPTH_ERROR * ranges
+        cues, shares = np.zeros((len(by_depth), len(CUES))), np.ones((len(by_depth), GRID, GRID))
+        for source in set(by_depth.tolist()):
+            render(scene.sight(index, source), shapes, np.flatnonzero(by_depth == source), tolerances, cues, shares)
+        return dict(zip(CUES, cues.T, strict=True), by_depth=by_depth, shares=shares)
 
     def _score(self, scene: Scene, index: int, objects: Sequence[Object]) -> list[Object]:
         cues, name = self.measure(scene, index, objects), scene.frame.views[index].name
         seen, visible = ~np.isnan(cues["detected"][:, 0]), np.clip(1 - cues["hidden"], 0, 1)
         visible[~seen & (visible < _FULLY_HIDDEN)] = 0
-        occlusion = np.where(visible > 0, occlusion_probability(cues), 1.0)
-        pixel_ratio = np.minimum(visible * cues["silhouette"] / np.maximum(area_2d(cues["amodal"]), 1e-9), 1)
+        occlusion = np.where(seen | (visible > 0), occlusion_probability(cues, self.settings.full_extent_boxes), 1.0)
+        numbers = np.column_stack([occlusion, visible, cues["pixel_ratio"] * (seen | (visible > 0)), cues["two_cue"]])
+        numbers[cues["silhouette"] == 0, :3] = np.nan
         scored = []
-        for i, item in enumerate(objects):
-            item = replace(item, camera=name, truncation=float(cues["truncation"][i]))
-            if not np.isnan(cues["amodal"][i, 0]):
-                item = replace(item, box2d=cues["detected"][i] if seen[i] else None, amodal_box2d=cues["amodal"][i])
-                item = replace(item, two_cue=None if np.isnan(cues["two_cue"][i]) else float(cues["two_cue"][i]))
-            if cues["silhouette"][i] > 0:
-                occluder = int(cues["occluder"][i])
-                item = replace(
+        for i, (item, values) in enumerate(zip(objects, numbers.tolist(), strict=True)):
+            probability, fraction, ratio, two_cue_score = (None if math.isnan(value) else value for value in values)
+            occluder = int(cues["occluder"][i])
+            scored.append(
+                replace(
                     item,
-                    occlusion=float(occlusion[i]),
-                    visible_fraction=float(visible[i]),
-                    pixel_ratio=float(pixel_ratio[i]),
-                    occluded_by=None if occlusion[i] < 0.5 else "scene" if occluder == SCENE else objects[occluder].track,
+                    camera=name,
+                    box2d=cues["detected"][i] if seen[i] else None,
+                    amodal_box2d=None if math.isnan(cues["amodal"][i, 0]) else cues["amodal"][i],
+                    occlusion=probability,
+                    visible_fraction=fraction,
+                    truncation=float(cues["truncation"][i]),
+                    pixel_ratio=ratio,
+                    two_cue=two_cue_score,
+                    occluded_by=None
+                    if (probability or 0) < 0.5
+                    else "scene"
+                    if occluder == SCENE
+                    else objects[occluder].track,
                 )
-            scored.append(item)
+            )
         return scored
 
 

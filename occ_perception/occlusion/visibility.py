@@ -1,151 +1,231 @@
-"""Render each shape into the camera on a coarse grid, and test every cell against nearer shapes and returns."""
+"""Render each shape into the camera on a coarse grid, and test every cell against masks, nearer shapes and returns."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from occ_perception.arrays import Array, compiled
+from occ_perception.arrays import Array, compiled, kernel
 from occ_perception.geometry.solids import MISS, SOLID_SHAPE, contains
 from occ_perception.scene.rays import BESIDE, SHORT, cast, depth_at, seen_from
 from occ_perception.scene.sight import Sight, U, V, X, Y
 
-CUES = ("silhouette", "truncation", "hidden", "rays", "stopped", "covered", "outside", "occluder")
+CUES = ("silhouette", "truncation", "hidden", "rays", "stopped", "covered", "boxed", "outside", "occluder")
 """The columns of `render`: the silhouette's pixels in the image and its share outside; its hidden share; the rays that
-cross it and the share stopped short; its share behind other shapes, and outside its detected box; who hides most."""
+cross it and the share stopped short; its shares behind other shapes, in the boxes of objects that stand lower in the image,
+and outside its own detected box; who hides most."""
 SCENE = -1
-_GRID = 16
+GRID = 16
 _IN_FRONT = 0.3
 
 
+class Shapes(NamedTuple):
+    """The objects that one camera looks at, a row for each."""
+
+    boxes: Array
+    planes: Array
+    outlines: Array
+    bounds: Array
+    """Unclipped image boxes of the whole shapes."""
+    detected: Array
+    """Image boxes, with NaN for an object that the detector did not see."""
+    masks: Array
+    """A model's masks, as each object's row + 1, or an empty image."""
+
+
 @compiled
-def render(
-    sight: Sight, boxes: Array, planes: Array, outlines: Array, bounds: Array, detected: Array, tolerances: Array
-) -> Array:
-    """CUES for each box. `detected` holds image boxes, with NaN for an object that the detector did not see."""
-    cues, solids = np.zeros((len(boxes), len(CUES))), np.empty((len(boxes), *SOLID_SHAPE), np.float32)
-    for i in range(len(boxes)):
-        solids[i] = seen_from(planes[i], boxes[i], sight.centre, 0.01)
-    limit = np.array([sight.width - 1, sight.height - 1, sight.width - 1, sight.height - 1])
-    for i in range(len(boxes)):
-        window = np.minimum(np.maximum(bounds[i], 0.0), limit)
-        depths = _depths(sight, solids[i], window)
-        cells = (depths < MISS).sum() if window[2] > window[0] and window[3] > window[1] else 0
+def render(sight: Sight, shapes: Shapes, rows: Array, tolerances: Array, cues: Array, shares: Array) -> None:
+    """Fill in CUES for the objects in `rows`, and the hidden share of each cell of their grids."""
+    boxes, detected, solids = shapes.boxes, shapes.detected, _solids(sight, shapes)
+    for i in rows:
+        window = _window(sight, shapes.bounds[i])
+        depths, cells = _depths(sight, solids[i], window)
         if cells == 0:
             cues[i, 1] = 1.0
             continue
-        silhouette = cells / _GRID**2 * (window[2] - window[0]) * (window[3] - window[1])
-        others = _overlapping(i, window, bounds, detected)
-        blame = np.zeros(len(boxes) + 1)
-        rows, fates = cast(sight, planes[i], outlines[i], boxes[i], tolerances[i])
-        stopped = _stopped_shares(sight, rows, fates, window, boxes, others, blame)
-        blame *= cells / max((fates != BESIDE).sum(), 1)
-        hidden = covered = outside = 0.0
-        for a in range(_GRID):
-            for b in range(_GRID):
+        others, blame = _overlapping(i, window, shapes), np.zeros(len(boxes) + 1)
+        returns, fates = cast(sight, shapes.planes[i], shapes.outlines[i], boxes[i], tolerances[i])
+        stopped, rays, short = _stopped_shares(sight, returns, fates, window, boxes, others, blame)
+        blame *= cells / max(rays, 1)
+        hidden = covered = boxed = outside = 0.0
+        for a in range(GRID):
+            for b in range(GRID):
+                u, v = _centre(window, a, b)
+                cover, lower = _in_the_way(sight, solids, others, detected, i, u, v, depths[a, b])
+                unseen = not np.isnan(detected[i, 0]) and not _holds(detected[i], u, v)
+                share = 1.0 if cover != SCENE else stopped[a, b] if stopped[a, b] >= 0 else 1.0 * unseen
+                owner = _owner(sight, shapes.masks, u, v)
+                if owner == i:
+                    cover, share = SCENE, 0.0
+                elif owner != SCENE and _depth_of(sight, boxes[owner]) < _depth_of(sight, boxes[i]):
+                    cover, share = owner, 1.0
+                shares[i, a, b] = share
                 if depths[a, b] < MISS:
-                    u, v = _centre(window, a, b)
-                    cover = _nearer(sight, solids, others, detected, u, v, depths[a, b])
-                    unseen = not np.isnan(detected[i, 0]) and not _holds(detected[i], u, v)
                     blame[cover] += cover != SCENE
-                    covered += cover != SCENE
-                    outside += unseen
-                    hidden += 1.0 if cover != SCENE else stopped[a, b] if stopped[a, b] >= 0 else 1.0 * unseen
-        rays, occluder = (fates != BESIDE).sum(), np.argmax(blame)
-        truncation = _truncation(sight, solids[i], bounds[i], limit, silhouette)
-        cues[i, :5] = silhouette, truncation, hidden / cells, float(rays), (fates == SHORT).sum() / (rays + 1)
-        cues[i, 5:] = covered / cells, outside / cells, float(occluder if blame[occluder] > blame[SCENE] else SCENE)
-    return cues
+                    hidden, covered, boxed, outside = (
+                        hidden + share,
+                        covered + (cover != SCENE),
+                        boxed + lower,
+                        outside + unseen,
+                    )
+        occluder = np.argmax(blame)
+        cues[i, 0] = cells / GRID**2 * (window[2] - window[0]) * (window[3] - window[1])
+        cues[i, 1] = _truncation(sight, solids[i], shapes.bounds[i], cues[i, 0])
+        cues[i, 2], cues[i, 3], cues[i, 4] = hidden / cells, rays, short / (rays + 1)
+        cues[i, 5], cues[i, 6], cues[i, 7] = covered / cells, boxed / cells, outside / cells
+        cues[i, 8] = occluder if blame[occluder] > blame[SCENE] else SCENE
 
 
 @compiled
-def _centre(window: Array, a: int, b: int) -> tuple[float, float]:
-    return window[0] + (a + 0.5) / _GRID * (window[2] - window[0]), window[1] + (b + 0.5) / _GRID * (window[3] - window[1])
+def paint_masks(sight: Sight, shapes: Shapes, shares: Array) -> Array:
+    """Each pixel's object as its row + 1: the nearest shape there that is not hidden."""
+    masks, solids = np.zeros((int(sight.height), int(sight.width)), np.uint16), _solids(sight, shapes)
+    nearest = np.full(masks.shape, MISS)
+    for i in range(len(solids)):
+        left, top, right, bottom = _window(sight, shapes.bounds[i])
+        for v in range(int(np.ceil(top)), int(bottom) + 1 if bottom > top and right > left else 0):
+            for u in range(int(np.ceil(left)), int(right) + 1):
+                a, b = (
+                    min(int((u - left) / (right - left) * GRID), GRID - 1),
+                    min(int((v - top) / (bottom - top) * GRID), GRID - 1),
+                )
+                depth = depth_at(sight, solids[i], u, v)
+                if depth < nearest[v, u] and shares[i, a, b] < 0.5:
+                    masks[v, u], nearest[v, u] = i + 1, depth
+    return masks
 
 
 @compiled
+def _solids(sight: Sight, shapes: Shapes) -> Array:
+    solids = np.empty((len(shapes.boxes), *SOLID_SHAPE), np.float32)
+    for i in range(len(solids)):
+        seen_from(shapes.planes[i], shapes.boxes[i], sight.centre, 0.01, solids[i])
+    return solids
+
+
+@compiled
+def _window(sight: Sight, bounds: Array) -> tuple[float, float, float, float]:
+    if np.isnan(bounds[0]):
+        return 0.0, 0.0, 0.0, 0.0
+    return max(bounds[0], 0.0), max(bounds[1], 0.0), min(bounds[2], sight.width - 1), min(bounds[3], sight.height - 1)
+
+
+@kernel
+def _centre(window: tuple[float, float, float, float], a: int, b: int) -> tuple[float, float]:
+    return window[0] + (a + 0.5) / GRID * (window[2] - window[0]), window[1] + (b + 0.5) / GRID * (window[3] - window[1])
+
+
+@kernel
 def _holds(box2d: Array, u: float, v: float) -> bool:
     return box2d[0] <= u <= box2d[2] and box2d[1] <= v <= box2d[3]
 
 
+@kernel
+def _depth_of(sight: Sight, box: Array) -> float:
+    return sight.projection[2, 0] * box[0] + sight.projection[2, 1] * box[1] + sight.projection[2, 2] * box[2]
+
+
+@kernel
+def _owner(sight: Sight, masks: Array, u: float, v: float) -> int:
+    height, width = masks.shape
+    return int(masks[int((v + 0.5) / sight.height * height), int((u + 0.5) / sight.width * width)]) - 1 if height else SCENE
+
+
 @compiled
-def _depths(sight: Sight, solid: Array, window: Array) -> Array:
-    depths = np.empty((_GRID, _GRID))
-    for a in range(_GRID):
-        for b in range(_GRID):
+def _depths(sight: Sight, solid: Array, window: tuple[float, float, float, float]) -> tuple[Array, int]:
+    """The shape's depth in each cell, and the number of cells that it fills."""
+    depths, cells = np.empty((GRID, GRID)), 0
+    for a in range(GRID if window[2] > window[0] and window[3] > window[1] else 0):
+        for b in range(GRID):
             u, v = _centre(window, a, b)
             depths[a, b] = depth_at(sight, solid, u, v)
-    return depths
+            cells += depths[a, b] < MISS
+    return depths, cells
 
 
 @compiled
-def _overlapping(i: int, window: Array, bounds: Array, detected: Array) -> Array:
-    """The other objects that were detected in this view and reach into the window."""
-    inside = (
-        (bounds[:, 0] < window[2]) & (bounds[:, 2] > window[0]) & (bounds[:, 1] < window[3]) & (bounds[:, 3] > window[1])
-    )
-    inside[i] = False
-    return np.flatnonzero(inside & ~np.isnan(detected[:, 0]))
+def _overlapping(i: int, window: tuple[float, float, float, float], shapes: Shapes) -> Array:
+    """The other objects whose detected boxes reach into the window."""
+    others, count = np.empty(len(shapes.boxes), np.int64), 0
+    for j, box in enumerate(shapes.detected):
+        others[count] = j
+        count += j != i and box[0] < window[2] and box[2] > window[0] and box[1] < window[3] and box[3] > window[1]
+    return others[:count]
 
 
 @compiled
-def _nearer(sight: Sight, solids: Array, others: Array, detected: Array, u: float, v: float, depth: float) -> int:
-    """The nearest other object in front of `depth` at a pixel, or SCENE."""
-    nearest, limit = SCENE, depth - _IN_FRONT
+def _in_the_way(
+    sight: Sight, solids: Array, others: Array, detected: Array, i: int, u: float, v: float, depth: float
+) -> tuple[int, bool]:
+    """The nearest other shape in front of `depth` at a pixel, or SCENE; and whether a box that stands lower holds the pixel."""
+    nearest, limit, lower = SCENE, depth - _IN_FRONT, False
     for j in others:
         if _holds(detected[j], u, v):
-            other = depth_at(sight, solids[j], u, v)
-            if other < limit:
+            other, lower = depth_at(sight, solids[j], u, v), lower or detected[j, 3] > detected[i, 3]
+            if other < min(limit, MISS / 2):
                 nearest, limit = j, other
-    return nearest
+    return nearest, lower
 
 
 @compiled
 def _stopped_shares(
-    sight: Sight, rows: Array, fates: Array, window: Array, boxes: Array, others: Array, blame: Array
-) -> Array:
-    """The share of each cell's rays that stop short, adding each such ray to its object's `blame`.
+    sight: Sight,
+    rows: Array,
+    fates: Array,
+    window: tuple[float, float, float, float],
+    boxes: Array,
+    others: Array,
+    blame: Array,
+) -> tuple[Array, int, int]:
+    """The share of each cell's rays that stop short, the number of rays, and of those. Each adds to its object's `blame`.
 
     A cell between beams takes the share of the nearest cell with rays, along its column first. With none it is -1.
     """
-    returns, crossing, short = sight.returns, np.zeros((_GRID, _GRID)), np.zeros((_GRID, _GRID))
-    headings = np.cos(boxes[others, 6]), np.sin(boxes[others, 6])
+    returns, crossing, short, rays, stops = sight.returns, np.zeros((GRID, GRID)), np.zeros((GRID, GRID)), 0, 0
+    headings = np.empty((len(others), 2))
+    for n, j in enumerate(others):
+        headings[n, 0], headings[n, 1] = np.cos(boxes[j, 6]), np.sin(boxes[j, 6])
     for i, k in enumerate(rows):
         if fates[i] != BESIDE:
-            a = min(max(int((returns[k, U] - window[0]) / (window[2] - window[0]) * _GRID), 0), _GRID - 1)
-            b = min(max(int((returns[k, V] - window[1]) / (window[3] - window[1]) * _GRID), 0), _GRID - 1)
-            crossing[a, b] += 1
+            a = min(max(int((returns[k, U] - window[0]) / (window[2] - window[0]) * GRID), 0), GRID - 1)
+            b = min(max(int((returns[k, V] - window[1]) / (window[3] - window[1]) * GRID), 0), GRID - 1)
+            crossing[a, b], rays = crossing[a, b] + 1, rays + 1
             if fates[i] == SHORT:
-                short[a, b] += 1
-                culprit = SCENE
+                short[a, b], stops, culprit = short[a, b] + 1, stops + 1, SCENE
                 for n, j in enumerate(others):
-                    if contains(boxes[j], headings[0][n], headings[1][n], returns[k, X], returns[k, Y], 0.2):
+                    if contains(boxes[j], headings[n, 0], headings[n, 1], returns[k, X], returns[k, Y], 0.2):
                         culprit = j
                 blame[culprit] += 1
-    shares = np.where(crossing > 0, short / np.maximum(crossing, 1), -1.0)
-    return _fill(_fill(shares, _GRID // 2).T.copy(), 2).T
+    for a in range(GRID):
+        for b in range(GRID):
+            short[a, b] = short[a, b] / crossing[a, b] if crossing[a, b] else -1.0
+    return _filled(_filled(short, GRID // 2), 2), rays, stops
 
 
 @compiled
-def _fill(shares: Array, reach: int) -> Array:
-    filled = shares.copy()
-    for a in range(_GRID):
-        for b in range(_GRID):
-            for step in range(1, reach + 1):
-                if filled[a, b] >= 0:
-                    break
-                before, after = shares[a, max(b - step, 0)], shares[a, min(b + step, _GRID - 1)]
-                filled[a, b] = (before + after) / 2 if min(before, after) >= 0 else max(before, after)
+def _filled(shares: Array, reach: int) -> Array:
+    """Gaps filled along the second axis, and transposed."""
+    filled = np.empty((GRID, GRID))
+    for a in range(GRID):
+        for b in range(GRID):
+            share, step = shares[a, b], 1
+            while share < 0 and step <= reach:
+                before, after = shares[a, max(b - step, 0)], shares[a, min(b + step, GRID - 1)]
+                share, step = (before + after) / 2 if min(before, after) >= 0 else max(before, after), step + 1
+            filled[b, a] = share
     return filled
 
 
 @compiled
-def _truncation(sight: Sight, solid: Array, bounds: Array, limit: Array, inside: float) -> float:
+def _truncation(sight: Sight, solid: Array, bounds: Array, inside: float) -> float:
     """The silhouette's share outside the image. Past the camera's side it has no end, so it is counted out to three images."""
-    if (bounds >= 0).all() and (bounds <= limit).all():
+    right, bottom = sight.width - 1, sight.height - 1
+    whole = max(bounds[0], -3 * right), max(bounds[1], -3 * bottom), min(bounds[2], 4 * right), min(bounds[3], 4 * bottom)
+    if whole == _window(sight, bounds):
         return 0.0
-    whole = np.minimum(np.maximum(bounds, -3 * limit), 4 * limit)
-    depths, cells = _depths(sight, solid, whole), 0
-    for a in range(_GRID):
-        for b in range(_GRID):
+    depths, cells = _depths(sight, solid, whole)[0], 0
+    for a in range(GRID):
+        for b in range(GRID):
             u, v = _centre(whole, a, b)
-            cells += depths[a, b] < MISS and not (0 <= u <= limit[0] and 0 <= v <= limit[1])
-    outside = cells / _GRID**2 * (whole[2] - whole[0]) * (whole[3] - whole[1])
+            cells += depths[a, b] < MISS and not (0 <= u <= right and 0 <= v <= bottom)
+    outside = cells / GRID**2 * (whole[2] - whole[0]) * (whole[3] - whole[1])
     return outside / (outside + inside)

@@ -1,13 +1,14 @@
-"""image → detections_2d."""
+"""image → detections_2d, and masks if there is a mask model."""
 
 from functools import partial
 
 from occ_perception.config import sensor_topic
 from occ_perception.messages.calibration import read_camera_info
-from occ_perception.messages.images import read_image
+from occ_perception.messages.images import image_message, read_image
 from occ_perception.messages.objects import detections_message
 from occ_perception.messages.types import CAMERA_INFO, DETECTIONS_2D, IMAGE, Message
 from occ_perception.models.detector import Detector
+from occ_perception.models.segmenter import Segmenter
 from occ_perception.ros.stage import Stage
 
 
@@ -17,6 +18,8 @@ class DetectionNode(Stage):
     def __init__(self) -> None:
         super().__init__("detection_node")
         self._outputs = self.camera_outputs("detections_2d", DETECTIONS_2D)
+        self._masks = {} if self.settings.mask_model == "none" else self.camera_outputs("masks", IMAGE)
+        self._segmenter = Segmenter(self.settings) if self._masks else None
         self._detector = Detector(self.settings)
         self.health.facts |= self._detector.identity
         self._infos: dict[str, Message] = {}
@@ -32,7 +35,10 @@ class DetectionNode(Stage):
         if camera in self._infos:  # no later node sees the image, so only this one can tell
             read_camera_info(self._infos[camera])[0].check_size(image)
         with self.processing(), self.failing_on_bad_input():
-            self._outputs[camera].publish(detections_message(message.header, self._detector(image)))
+            found = self._detector(image)
+            if self._segmenter is not None and (masks := self._segmenter(image, found).masks) is not None:
+                self._masks[camera].publish(image_message(message.header, masks))
+            self._outputs[camera].publish(detections_message(message.header, found))
 
 
 main = DetectionNode.main

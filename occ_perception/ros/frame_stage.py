@@ -23,7 +23,14 @@ from occ_perception.ros.health import WARN
 from occ_perception.ros.stage import Stage
 from occ_perception.ros.topics import Input, Output
 
-_KINDS = {"points": CLOUD, "image": IMAGE, "depth": IMAGE, "detections_2d": DETECTIONS_2D, "scored_2d": DETECTIONS_2D}
+_KINDS = {
+    "points": CLOUD,
+    "image": IMAGE,
+    "depth": IMAGE,
+    "masks": IMAGE,
+    "detections_2d": DETECTIONS_2D,
+    "scored_2d": DETECTIONS_2D,
+}
 _TRANSFORM_QUEUE = 200
 
 
@@ -56,13 +63,16 @@ class FrameStage(Stage):
                 if sensor == FUSED
                 else sensor_topic(sensor, self.settings.lidars if kind == "points" else cameras, kind)
             )
-            needed = sensor != FUSED and (kind != "depth" or self.settings.depth_model != "none")
+            needed = sensor != FUSED and kind != "masks" and (kind != "depth" or self.settings.depth_model != "none")
             self.streams[stream] = self.listen(
                 topic, _KINDS.get(kind, DETECTIONS_3D), partial(self._push, stream), needed, wanted=wanted
             )
         for name in cameras:
             self.listen(
-                sensor_topic(name, cameras, "camera_info"), CAMERA_INFO, partial(self.assembler.infos.__setitem__, name)
+                sensor_topic(name, cameras, "camera_info"),
+                CAMERA_INFO,
+                partial(self.assembler.infos.__setitem__, name),
+                wanted(),
             )
         for topic in ("/tf", "/tf_static"):
             take = partial(read_transforms, tree=self.assembler.tree, static=topic == "/tf_static")

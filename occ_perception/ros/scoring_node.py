@@ -9,8 +9,10 @@ from occ_perception.messages.objects import objects_2d_message, objects_3d_messa
 from occ_perception.messages.types import CLOUD, DETECTIONS_2D, DETECTIONS_3D, frame_of, header
 from occ_perception.models.labels import class_names
 from occ_perception.objects import Object
+from occ_perception.occlusion.health import DepthHealth
 from occ_perception.occlusion.scorer import Scorer, best_views
 from occ_perception.ros.frame_stage import FrameStage
+from occ_perception.ros.health import WARN
 from occ_perception.ros.topics import Output
 from occ_perception.scene import Scene
 from occ_perception.tracking.tracker import Tracker
@@ -27,8 +29,10 @@ class ScoringNode(FrameStage):
         self._scored_2d = self.camera_outputs("scored_2d", DETECTIONS_2D)
         self._scored_3d, self._obstacles = Output(self, "scored_3d", DETECTIONS_3D), Output(self, "obstacles", CLOUD)
         self._tracker, self._scorer = Tracker(self.settings), Scorer(self.settings)
+        self._depth_health = DepthHealth()
         warm_up(self.settings)
-        self.gather("detections_2d", nearest=[*self.range_streams(), _FOREIGN], exact=[_TRACKS])
+        masks = [("masks", name) for name in self.settings.cameras]
+        self.gather("detections_2d", nearest=[*self.range_streams(), _FOREIGN], exact=[_TRACKS, *masks])
         self.streams[_FOREIGN].wanted = lambda: not self.streams[_TRACKS].published
 
     def process(self, bundle: Bundle) -> None:
@@ -53,6 +57,13 @@ class ScoringNode(FrameStage):
         head, objects = header(frame.stamp_ns, frame.frame_id), best_views(by_camera)
         self._scored_3d.publish(objects_3d_message(head, objects))
         self._obstacles.offer(lambda: obstacles_message(head, objects))
+        self._depth_health.add(objects)
+        correlation = self._depth_health.correlation
+        self.health.facts["two_cue_distance_correlation"] = (
+            "too few objects" if correlation is None else round(correlation, 2)
+        )
+        if fault := self._depth_health.fault:
+            self.health.report(fault, WARN)
         for view in frame.views:
             self._scored_2d[view.name].offer(
                 partial(objects_2d_message, header(view.stamp_ns, view.frame_id), by_camera[view.name])

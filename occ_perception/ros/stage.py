@@ -13,7 +13,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from occ_perception.config import sensor_topic
+from occ_perception.config import is_own_output, sensor_topic
 from occ_perception.errors import InputError, exit_status
 from occ_perception.messages.types import COMPRESSED_IMAGE, IMAGE, Message, deserialize
 from occ_perception.profiles import resolve_profile
@@ -116,7 +116,9 @@ class Stage(Node):
             if needed and subscription.wanted() and not subscription.published:
                 kinds = {IMAGE, COMPRESSED_IMAGE} if subscription.kind == IMAGE else {subscription.kind}
                 others = [
-                    n for n, types in self.get_topic_names_and_types() if kinds & set(types) and self.count_publishers(n)
+                    n
+                    for n, types in self.get_topic_names_and_types()
+                    if kinds & set(types) and self.count_publishers(n) and not is_own_output(n)
                 ]
                 fix = f"start its publisher, or remap it to one of: {', '.join(others)}" if others else "start its publisher"
                 self.health.report(f"nothing publishes {subscription.name}; {fix}", WARN)

@@ -1,17 +1,19 @@
 """A frame's range data, prepared once for both the fit and the occlusion test."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from occ_perception.frames import Frame, View
 from occ_perception.arrays import Array
-from occ_perception.scene.depth import depth_scan
+from occ_perception.frames import Frame, View
+from occ_perception.scene.depth import DepthImage
 from occ_perception.scene.ground import Ground, estimate_ground, level_ground
-from occ_perception.scene.sight import Sight, clear_of, look, measure_heights
+from occ_perception.scene.sight import Sight, clear_of, count_within, look, measure_heights
 
 _FAR_BELOW = -1000.0
 """With no ground found, every return counts as part of a thing."""
+_FEW_RETURNS = 3
 
 
 @dataclass(frozen=True)
@@ -21,32 +23,37 @@ class Scene:
     frame: Frame
     ground: Ground
     lidar: tuple[Sight, ...]
-    depth: tuple[Sight | None, ...]
+    depth: tuple[DepthImage | None, ...]
 
     @classmethod
     def of(cls, frame: Frame, max_range: float) -> "Scene":
         """Project the frame's returns into its cameras and find the ground."""
         lidar = tuple(look(view, frame.scans, max_range) for view in frame.views)
         depth = tuple(
-            None if view.depth is None else look(view, [depth_scan(view, sight)], max_range)
-            for view, sight in zip(frame.views, lidar, strict=True)
+            None if v.depth is None else DepthImage.of(v, s, max_range) for v, s in zip(frame.views, lidar, strict=True)
         )
-        dense = [sight for sight in depth if sight is not None]
-        ground = None
-        for sights in (lidar, depth):
-            # A single beam across a far car is as flat as a road, so detections are left out.
-            bare = [clear_of(s, _boxes(view)) for s, view in zip(sights, frame.views, strict=True) if s is not None and not ground]
-            ground = estimate_ground(np.concatenate(bare)) if bare else ground
-        for sight in (*lidar, *dense):
+        dense = [(view, image.sight) for view, image in zip(frame.views, depth, strict=True) if image is not None]
+        ground = _ground(list(zip(frame.views, lidar, strict=True))) or _ground(dense)
+        for sight in (*lidar, *(sight for _, sight in dense)):
             measure_heights(sight.returns, ground or level_ground(_FAR_BELOW))
         return cls(frame, ground or level_ground(), lidar, depth)
 
-    def best(self, index: int) -> tuple[Sight, str]:
-        """A view's most exact returns, and their source: `lidar` or `depth`."""
-        depth = self.depth[index]
-        return (self.lidar[index], "lidar") if depth is None or len(self.lidar[index].returns) else (depth, "depth")
+    def by_depth(self, index: int, boxes: Array) -> Array:
+        """Which of a view's image boxes the LiDAR misses, so that they must be judged by its depth image."""
+        if self.depth[index] is None:
+            return np.zeros(len(boxes), bool)
+        return count_within(self.lidar[index], boxes) < _FEW_RETURNS
+
+    def sight(self, index: int, by_depth: bool) -> Sight:
+        """A view's returns from one source."""
+        image = self.depth[index]
+        return image.sight if by_depth and image is not None else self.lidar[index]
 
 
-def _boxes(view: View) -> Array:
-    boxes = np.zeros((0, 4)) if view.detections is None else view.detections.boxes.astype(float)
-    return boxes[np.isfinite(boxes).all(axis=1)]
+def _ground(views: Sequence[tuple[View, Sight]]) -> Ground | None:
+    """A single beam across a far car is as flat as a road, so detections are left out."""
+    points = [np.zeros((0, 3), np.float32)]
+    for view, sight in views:
+        boxes = np.zeros((0, 4)) if view.detections is None else view.detections.boxes.astype(float)
+        points.append(clear_of(sight, boxes[np.isfinite(boxes).all(axis=1)]))
+    return estimate_ground(np.concatenate(points))

@@ -21,7 +21,8 @@ def cast(sight: Sight, planes: Array, outline: Array, box: Array, tolerance: flo
     left, top, right, bottom = image_bounds(outline, box, sight.projection)
     rows = rows_within(sight, max(left, 0.0), max(top, 0.0), min(right, sight.width - 1), min(bottom, sight.height - 1))
     rows = rows[:: 1 + len(rows) // _MOST_RAYS]
-    solid = seen_from(planes, box, sight.centre, 0.04 * min(box[3], box[4]))
+    solid = np.empty(SOLID_SHAPE, np.float32)
+    seen_from(planes, box, sight.centre, 0.04 * min(box[3], box[4]), solid)
     returns, fates, cos, sin = sight.returns, np.empty(len(rows), np.int64), np.cos(box[6]), np.sin(box[6])
     for i, k in enumerate(rows):
         x, y, z = returns[k, X], returns[k, Y], returns[k, Z]
@@ -50,12 +51,10 @@ def bounds_of(sight: Sight, boxes: Array, outlines: Array) -> Array:
 
 
 @compiled
-def seen_from(planes: Array, box: Array, origin: Array, shrink: float) -> Array:
-    """A shape on a box as a solid, ready for rays from `origin`."""
-    solid = np.empty(SOLID_SHAPE, np.float32)
+def seen_from(planes: Array, box: Array, origin: Array, shrink: float, solid: Array) -> None:
+    """Fill `solid` with a shape on a box, ready for rays from `origin`."""
     place_solid(planes, box, 0.0, solid)
     aim(solid, origin, shrink)
-    return solid
 
 
 @kernel

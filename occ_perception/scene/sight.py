@@ -74,6 +74,15 @@ def rows_within(sight: Sight, left: float, top: float, right: float, bottom: flo
 
 
 @compiled
+def count_within(sight: Sight, boxes: Array) -> Array:
+    """The number of returns in each image box. A box of NaN has none."""
+    counts = np.zeros(len(boxes), np.int64)
+    for i, box in enumerate(boxes):
+        counts[i] = 0 if np.isnan(box[0]) else len(rows_within(sight, box[0], box[1], box[2], box[3]))
+    return counts
+
+
+@compiled
 def clear_of(sight: Sight, boxes: Array) -> Array:
     """The x, y and z of the returns that lie in no image box, or only along its foot."""
     clear = np.ones(len(sight.returns), np.bool_)

@@ -36,7 +36,9 @@ class Motion:
     @property
     def moving(self) -> bool:
         """Whether the object moves in the tracking frame."""
-        return bool(self._weights[_MOVING] > _CONVINCED and math.hypot(self._means[_MOVING, VX], self._means[_MOVING, VY]) > _WALKING)
+        return bool(
+            self._weights[_MOVING] > _CONVINCED and math.hypot(self._means[_MOVING, VX], self._means[_MOVING, VY]) > _WALKING
+        )
 
     @property
     def still(self) -> float:

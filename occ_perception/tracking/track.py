@@ -33,7 +33,9 @@ class Track:
 
     def __init__(self, fit: Fit, world_from_output: Array) -> None:
         self.name, self.kind, self.score, self.existence = "", fit.kind, fit.score, fit.existence
-        self.motion = Motion(*transform_estimate(world_from_output, fit.box, fit.covariance), fit.kind.top_speed, _MOVING_AT_FIRST)
+        self.motion = Motion(
+            *transform_estimate(world_from_output, fit.box, fit.covariance), fit.kind.top_speed, _MOVING_AT_FIRST
+        )
         self.fits = {fit.camera: fit}
         """This frame's fits, by camera."""
         self.last_fit, self.frames_seen, self.unseen_for, self.seen_through = fit, 1, 0.0, 0

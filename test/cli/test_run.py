@@ -33,10 +33,16 @@ def dataset(tmp_path_factory):
 def test_the_real_detector_on_a_bag(street_bag, street_run):
     rows, summary = rows_of(street_run), json.loads((street_run / "run.json").read_text())
     assert all(row.keys() == KEYS for row in rows)
-    assert (summary["format_version"], summary["frames"], summary["models"]["detector"]["name"]) == (1, 8, Settings().detector_model)
+    assert (summary["format_version"], summary["frames"], summary["models"]["detector"]["name"]) == (
+        1,
+        8,
+        Settings().detector_model,
+    )
     assert Settings().updated(summary["settings"]) == Settings(profile="lidar")
     truth = read_objects(list(BagReader(street_bag).read(["/ground_truth/objects_3d"]))[-1][2])
-    near = [o for o in truth if o.label == "car" and (o.visible_fraction or 0) > 0.6 and o.truncation < 0.1 and o.box[0] < 35]
+    near = [
+        o for o in truth if o.label == "car" and (o.visible_fraction or 0) > 0.6 and o.truncation < 0.1 and o.box[0] < 35
+    ]
     last = [box_of(row) for row in rows if row["frame"] == "000007" and row["class"] == "car"]
     assert len(near) >= 2
     assert np.mean([max(iou_3d(o.box, box) for box in last) for o in near]) > 0.7
@@ -76,7 +82,9 @@ def test_without_lidar_or_depth_range_comes_from_class_sizes(dataset, tmp_path):
 
 
 def refusal(capsys, status):
-    lines = [line for line in capsys.readouterr().err.splitlines() if not line.startswith(("profile:", "using ", "downloading"))]
+    lines = [
+        line for line in capsys.readouterr().err.splitlines() if not line.startswith(("profile:", "using ", "downloading"))
+    ]
     assert status == 2 and len(lines) == 1 and lines[0].startswith("error: ") and "; " in lines[0], lines
     return lines[0]
 

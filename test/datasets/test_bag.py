@@ -61,7 +61,9 @@ def test_a_ros_2_bag_by_folder_by_file_and_without_metadata(tmp_path, frames, st
 
 def test_a_ros_1_bag(tmp_path, frames):
     store = get_typestore(Stores.ROS1_NOETIC)
-    convert([record(tmp_path / "bag", frames)], tmp_path / "old.bag", "sqlite3", 8, None, "file", None, store, (), (), (), ())
+    convert(
+        [record(tmp_path / "bag", frames)], tmp_path / "old.bag", "sqlite3", 8, None, "file", None, store, (), (), (), ()
+    )
     assert_same(open_recording(tmp_path / "old.bag"), frames)
 
 
@@ -71,7 +73,10 @@ def test_static_transforms_and_camera_info_that_were_recorded_late(tmp_path, fra
 
 def test_depth_and_our_own_outputs_are_no_cameras(tmp_path, frames):
     head = header(frames[0].stamp_ns, "camera_optical")
-    extra = [("/stereo/range", image_message(head, np.ones((2, 2), "f4"))), ("/overlay", image_message(head, frames[0].views[0].image))]
+    extra = [
+        ("/stereo/range", image_message(head, np.ones((2, 2), "f4"))),
+        ("/overlay", image_message(head, frames[0].views[0].image)),
+    ]
     assert_same(open_recording(record(tmp_path / "bag", frames, extra=extra)), frames)
 
 

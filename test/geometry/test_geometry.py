@@ -6,7 +6,7 @@ from shapely import Polygon
 
 from occ_perception.geometry.boxes import corners, footprint_overlap, iou_2d, place, transform_box
 from occ_perception.geometry.shapes import SHAPES
-from occ_perception.geometry.solids import MISS, distance, entry
+from occ_perception.geometry.solids import MISS, SOLID_SHAPE, distance, entry
 from occ_perception.geometry.transforms import TransformTree, apply, from_euler, inverse
 from occ_perception.scene.rays import seen_from
 
@@ -35,7 +35,8 @@ def test_a_transformed_box_has_the_transformed_corners(box, yaw, shift):
 @given(boxes, st.sampled_from(sorted(SHAPES)))
 def test_a_ray_enters_a_shape_on_its_skin(box, name):
     shape, origin = SHAPES[name], np.array([-15.0, 4.0, 2.0])
-    solid = seen_from(np.ascontiguousarray(shape.planes.T, np.float32), box, origin, 0.0)
+    solid = np.empty(SOLID_SHAPE, np.float32)
+    seen_from(np.ascontiguousarray(shape.planes.T, np.float32), box, origin, 0.0, solid)
     for part in shape.vertices:
         assert np.abs(part).max() <= 0.5 + 1e-6
         ray = (place(part.mean(axis=0), box) - origin).astype(np.float32)

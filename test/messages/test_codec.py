@@ -56,7 +56,9 @@ class TestRoundTrip:
     def test_sensors(self, carry):
         assert np.array_equal(read_image(carry(image_message(HEAD, PICTURE))), PICTURE)
         assert read_image(carry(jpeg_message(HEAD, PICTURE))) == pytest.approx(PICTURE, abs=4)
-        assert read_depth(carry(image_message(HEAD, np.full((2, 2), 1500, np.uint16)))) == pytest.approx(np.full((2, 2), 1.5))
+        assert read_depth(carry(image_message(HEAD, np.full((2, 2), 1500, np.uint16)))) == pytest.approx(
+            np.full((2, 2), 1.5)
+        )
         for points in (np.zeros((0, 4)), np.arange(8.0).reshape(2, 4)):
             assert np.array_equal(read_cloud(carry(cloud_message(HEAD, points))), points[:, :3])
         assert read_camera_info(carry(camera_info_message(HEAD, CAMERA)))[0] == CAMERA

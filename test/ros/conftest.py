@@ -4,15 +4,17 @@ from unittest import mock
 
 import pytest
 
+from occ_perception import Settings
 from occ_perception.ros.graph import isolate
 from occ_perception.warm_up import warm_up
-from occ_perception import Settings
 
 
 @pytest.fixture(autouse=True)
 def own_domain():
     """Also compiles here, so that the nodes do not each do it."""
     warm_up(Settings())
-    with mock.patch.dict(os.environ, ROS_PYTHON_CHECK_FIELDS="1", PYTHONPATH=os.pathsep.join(map(os.path.abspath, sys.path))):
+    with mock.patch.dict(
+        os.environ, ROS_PYTHON_CHECK_FIELDS="1", PYTHONPATH=os.pathsep.join(map(os.path.abspath, sys.path))
+    ):
         isolate()
         yield

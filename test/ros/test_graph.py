@@ -13,12 +13,22 @@ from occ_perception import Frame, Settings, read_objects
 from occ_perception.cli import main
 from occ_perception.datasets.recording import open_recording
 from occ_perception.datasets.results import object_row
-from occ_perception.geometry.transforms import from_euler
 from occ_perception.geometry.boxes import transform_box
+from occ_perception.geometry.transforms import from_euler
 from occ_perception.messages.clouds import read_cloud
 from occ_perception.messages.objects import detections_message, objects_3d_message
 from occ_perception.messages.sensors import frame_messages
-from occ_perception.messages.types import CLOUD, DETECTIONS_2D, DETECTIONS_3D, DIAGNOSTICS, MARKERS, frame_of, header, serialize, stamp_of
+from occ_perception.messages.types import (
+    CLOUD,
+    DETECTIONS_2D,
+    DETECTIONS_3D,
+    DIAGNOSTICS,
+    MARKERS,
+    frame_of,
+    header,
+    serialize,
+    stamp_of,
+)
 from occ_perception.ros.player import LOCK_STEP_TIMEOUT, playing
 from occ_perception.ros.processes import Processes
 from occ_perception.ros.topics import message_class
@@ -94,7 +104,10 @@ def test_scoring_node_alone_with_another_3d_detector():
     ((frame, truth),) = drive(PARKED)
     lidar_from_base = from_euler(0, 0, 0, -frame.scans[0].output_from_lidar[:3, 3])
     theirs = [replace(o, label="Car", box=transform_box(lidar_from_base, o.box)) for o in truth]
-    messages = [*from_own_detector(frame, True), ("detections_3d", objects_3d_message(header(frame.stamp_ns, "lidar"), theirs, False))]
+    messages = [
+        *from_own_detector(frame, True),
+        ("detections_3d", objects_3d_message(header(frame.stamp_ns, "lidar"), theirs, False)),
+    ]
     with playing(LIDAR, Processes(LIDAR, nodes=("scoring_node",))) as player:
         heard = collect(player, scored_3d=DETECTIONS_3D)["scored_3d"]
         player.connect(messages)
@@ -109,7 +122,9 @@ def test_scoring_node_alone_with_another_3d_detector():
 def test_a_node_with_no_input_says_so_and_publishes_nothing():
     with playing(LIDAR, Processes(LIDAR, nodes=("scoring_node",))) as player:
         heard = collect(player, scored_3d=DETECTIONS_3D, **{"/diagnostics": DIAGNOSTICS})
-        assert player.spin_until(lambda: any("nothing publishes /points" in m.status[0].message for m in heard["/diagnostics"]), 60)
+        assert player.spin_until(
+            lambda: any("nothing publishes /points" in m.status[0].message for m in heard["/diagnostics"]), 60
+        )
     assert heard["scored_3d"] == []
 
 

@@ -55,7 +55,8 @@ def test_it_starts_every_node_with_the_arguments_and_stops_on_ctrl_c():
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"), [(["-p", "hold_tme:=3"], "did you mean 'hold_time'"), (["--params-file", "nowhere"], "ROS refuses")]
+    ("arguments", "message"),
+    [(["-p", "hold_tme:=3"], "did you mean 'hold_time'"), (["--params-file", "nowhere"], "ROS refuses")],
 )
 def test_bad_ros_arguments_are_refused_once(capfd, arguments, message):
     assert main(["live", "--ros-args", *arguments]) == 2

@@ -1,0 +1,49 @@
+"""A check on depth that needs no labels: over visible objects, a sound two-cue score does not depend on distance."""
+
+from collections import deque
+from collections.abc import Iterable
+
+import numpy as np
+
+from occ_perception.objects import Object
+
+LIMIT = 0.45
+"""The correlation beyond which depth is taken to be wrong."""
+_SAMPLES = 300
+_LEAST_TRACKS = 15
+_NEW_RANGE = 1.15
+_MOST_TRUNCATED = 0.05
+_CLASSES = ("car", "pedestrian", "cyclist")
+
+
+class DepthHealth:
+    """Keeps recent samples. A track gives another only once its range has changed, so standing still adds nothing."""
+
+    def __init__(self) -> None:
+        self._samples: deque[tuple[str, float, float]] = deque(maxlen=_SAMPLES)
+
+    def add(self, objects: Iterable[Object]) -> None:
+        """Take in one frame's scored objects."""
+        last = {track: metres for track, metres, _ in self._samples}
+        for item in objects:
+            if item.two_cue is None or item.box is None or item.box2d is None or item.label not in _CLASSES:
+                continue
+            metres = float(np.hypot(item.box[0], item.box[1]))
+            visible = item.occlusion is not None and item.occlusion < 0.5 and (item.truncation or 0) < _MOST_TRUNCATED
+            if visible and not last.get(item.track, 0) / _NEW_RANGE < metres < last.get(item.track, 0) * _NEW_RANGE:
+                self._samples.append((item.track, metres, item.two_cue))
+
+    @property
+    def correlation(self) -> float | None:
+        """Spearman's, of the score with distance; None until enough objects have been seen."""
+        if len({track for track, _, _ in self._samples}) < _LEAST_TRACKS:
+            return None
+        ranks = np.array([sample[1:] for sample in self._samples]).argsort(axis=0).argsort(axis=0)
+        return float(np.corrcoef(ranks.T)[0, 1])
+
+    @property
+    def fault(self) -> str | None:
+        """What is wrong, if anything."""
+        if abs(self.correlation or 0) <= LIMIT:
+            return None
+        return "two_cue depends on distance, so depth has an offset or is compressed; check the calibration, or run 'train depth'"

@@ -1,0 +1,1 @@
+"""Teach networks from a user's own recordings."""
