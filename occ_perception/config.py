@@ -111,7 +111,7 @@ class Settings:
             raise InputError(f"{path} holds no settings; write one 'name: value' a line")
         values: dict[str, Any] = {}
         for name, value in _leaves(tree or {}):
-            if values.setdefault(name, value) != value:
+            if str(values.setdefault(name, value)) != str(value):
                 raise InputError(f"{path} gives '{name}' two values; keep one")
         return cls().updated({name: value for name, value in values.items() if not is_ros_parameter(name)})
 

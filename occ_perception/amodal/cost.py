@@ -106,7 +106,7 @@ def agreement(box: Array, problem: Problem, evidence: Evidence, variant: int) ->
         gap = distance(solid, points[0, i], points[1, i], points[2, i])
         closeness = F(1) / (F(1) + gap * gap * sharpness)
         total += max(closeness * closeness, inside if gap < 0 else F(0))
-    return total / max(evidence.points_used, 1)
+    return float(total) / max(evidence.points_used, 1)
 
 
 @kernel
@@ -123,7 +123,8 @@ def trespass(problem: Problem, evidence: Evidence) -> float:
         through_lower = min(max((min(lower_out, F(1)) - lower_in) * length * F(2), F(0)), F(1))
         through_upper = min(max((min(upper_out, F(1)) - upper_in) * length, F(0)), F(1))
         total += max(lower * through_lower, upper * through_upper)
-    return total / max(evidence.rays_used, 1) * weights.rays * evidence.ray_count / (evidence.ray_count + weights.half_rays)
+    most = weights.rays * evidence.ray_count / (evidence.ray_count + weights.half_rays)
+    return most * float(total) / max(evidence.rays_used, 1)
 
 
 @kernel
@@ -135,7 +136,7 @@ def _roofed(box: Array, points: Array) -> float:
         dx, dy = points[0, i] - x, points[1, i] - y
         inside = min(length - abs(cos * dx + sin * dy), width - abs(cos * dy - sin * dx))
         count += min(max(min(inside, F(0.4) - abs(points[2, i] - top - F(0.5))) * F(8), F(0)), F(1))
-    return count / (count + 4)
+    return float(count / (count + 4))
 
 
 @kernel

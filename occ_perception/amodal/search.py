@@ -68,7 +68,7 @@ def search(
     for k in range(len(rivals)):
         first_steps(rivals[k], prior.vehicle, 1.0, steps)
         costs[k] = descend(rivals[k], problem, fine, steps, effort.final_moves, table, 2000 + 90 * k)
-    best = np.argmin(costs)
+    best = int(np.argmin(costs))
     box, covariance = sample(rivals[best], problem, fine, effort.samples, table, 3000)
 
     fit = agreement(box, problem, fine, likeliest(prior, box)[0]), trespass(problem, fine)
@@ -109,7 +109,7 @@ def _explore(
 
     refined = np.full(count, np.inf)
     for _ in range(min(effort.survivors, count)):
-        k = np.argmin(costs[:count])
+        k = int(np.argmin(costs[:count]))
         _assign(sides[k], problem.open_sides)
         first_steps(boxes[k], problem.prior.vehicle, 2.0, steps)
         refined[k], costs[k] = descend(boxes[k], problem, coarse, steps, effort.second_moves, table, 1000 + 90 * k), np.inf

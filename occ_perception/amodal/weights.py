@@ -53,8 +53,9 @@ class Weights(NamedTuple):
 
 GIVEN_BOXES = {"edge": 0.013, "edge_floor": 0.0006, "screened": 2.0}
 """Full-extent boxes are drawn, or come from a detector trained for the rig."""
-DEPTH_IMAGE = {"points": 6.0, "rays": 4.0, "noise": 0.15, "noise_per_metre": 0.05, "inside": 0.5}
-"""A depth image's errors are large, and the same over a whole object."""
+DEPTH_IMAGE = {"points": 4.0, "rays": 6.0, "noise": 0.15, "noise_per_metre": 0.05, "ground": 0.6, "temperature": 0.6}
+DEPTH_IMAGE |= {"heading": 2.5, "roofed": 0.0, "screened": 0.0}
+"""A network's depth is blurred at edges, and its errors are large and the same over a whole object."""
 
 
 class Effort(NamedTuple):

@@ -1,6 +1,7 @@
 """Image boxes (x1, y1, x2, y2) and upright 3D boxes (centre x, y, z, length, width, height, yaw)."""
 
-import cv2
+import math
+
 import numpy as np
 
 from occ_perception.arrays import Array
@@ -52,7 +53,19 @@ def transform_box(target_from_source: Array, box: Array) -> Array:
 
 def footprint_overlap(a: Array, b: Array) -> float:
     """The share of the smaller footprint that lies in the other."""
-    if np.hypot(a[0] - b[0], a[1] - b[1]) > (np.hypot(a[3], a[4]) + np.hypot(b[3], b[4])) / 2:
+    cos, sin, dx, dy = math.cos(b[6]), math.sin(b[6]), a[0] - b[0], a[1] - b[1]
+    if math.hypot(dx, dy) > (math.hypot(a[3], a[4]) + math.hypot(b[3], b[4])) / 2:
         return 0.0
-    first, second = ((corners(box)[:4, :2] - a[:2]).astype(np.float32) for box in (a, b))
-    return float(cv2.intersectConvexConvex(first, second)[0] / min(a[3] * a[4], b[3] * b[4]))
+    seen_from_b = np.array([cos * dx + sin * dy, cos * dy - sin * dx, 0, *a[3:6], a[6] - b[6]])
+    polygon = [complex(x, y) for x, y, _ in corners(seen_from_b)[:4].tolist()]
+    for limit in (
+        float(b[3]) / 2,
+        float(b[4]) / 2,
+    ) * 2:  # cut off what lies past each of b's sides, a quarter turn at a time
+        edges, polygon = zip(polygon, polygon[1:] + polygon[:1], strict=True), []
+        for p, q in edges:
+            polygon += [1j * p] * (p.real <= limit)
+            if (p.real <= limit) != (q.real <= limit):
+                polygon.append(1j * (p + (q - p) * (limit - p.real) / (q.real - p.real)))
+    area = abs(sum((p.conjugate() * q).imag for p, q in zip(polygon, polygon[1:] + polygon[:1], strict=True))) / 2
+    return float(area / min(a[3] * a[4], b[3] * b[4]))

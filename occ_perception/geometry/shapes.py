@@ -42,7 +42,8 @@ class Shape:
         belt, nose, floor = self.belt - 0.5, self.nose - 0.5, self.clearance - 0.5
         cut_x, cut_y = self.corner
         run = max(x - self.base[1], 1e-3)
-        rows = [(1, 0, 0, x), (-1, 0, 0, x), (0, 1, 0, y), (0, -1, 0, y), (0, 0, 1, belt), (0, 0, -1, -floor)]
+        rows: list[tuple[float, ...]] = [(1, 0, 0, x), (-1, 0, 0, x), (0, 1, 0, y), (0, -1, 0, y)]
+        rows += [(0, 0, 1, belt), (0, 0, -1, -floor)]
         rows += [(belt - nose, 0, run, (belt - nose) * x + run * nose)]
         rows += [(i * cut_y, j * cut_x, 0, cut_y * x + cut_x * (y - cut_y)) for i in (1, -1) for j in (1, -1)]
         rise = 0.5 - belt

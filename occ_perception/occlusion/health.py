@@ -1,5 +1,6 @@
 """A check on depth that needs no labels: over visible objects, a sound two-cue score does not depend on distance."""
 
+import statistics
 from collections import deque
 from collections.abc import Iterable
 
@@ -39,7 +40,7 @@ class DepthHealth:
         if len({track for track, _, _ in self._samples}) < _LEAST_TRACKS:
             return None
         ranks = np.array([sample[1:] for sample in self._samples]).argsort(axis=0).argsort(axis=0)
-        return float(np.corrcoef(ranks.T)[0, 1])
+        return statistics.correlation(*ranks.T.tolist())
 
     @property
     def fault(self) -> str | None:

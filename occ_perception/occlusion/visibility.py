@@ -161,7 +161,7 @@ def _in_the_way(
     for j in others:
         if _holds(detected[j], u, v):
             other, lower = depth_at(sight, solids[j], u, v), lower or detected[j, 3] > detected[i, 3]
-            if other < min(limit, MISS / 2):
+            if other < limit and other < MISS:
                 nearest, limit = j, other
     return nearest, lower
 

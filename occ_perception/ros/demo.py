@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import cv2
 import imageio_ffmpeg
@@ -48,7 +49,7 @@ class _Film:
         self._scored: dict[int, Message] = {}
         self._overlays: dict[int, Message] = {}
         self._frame = next(self._frames, None)
-        self._encoder = None
+        self._encoder: Any = None
         self._progress = tqdm(desc="replaying", total=len(recording), unit="frame", disable=None)
         self.frames = self.objects = 0
 

@@ -34,7 +34,8 @@ class Processes:
         self.children: dict[str, subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> "Processes":
-        self._on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # A shell starts background jobs with SIGINT ignored.
+        self._handlers = {stop: signal.signal(stop, signal.default_int_handler) for stop in (signal.SIGINT, signal.SIGTERM)}
         try:
             _check_arguments(self._arguments)
             for node in self.nodes:
@@ -54,7 +55,8 @@ class Processes:
             child.kill()
             child.wait()
         self._folder.cleanup()
-        signal.signal(signal.SIGTERM, self._on_terminate)
+        for stop, handler in self._handlers.items():
+            signal.signal(stop, handler)
 
     def check(self) -> None:
         """Refuse to go on if a node has ended."""

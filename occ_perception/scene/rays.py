@@ -61,4 +61,4 @@ def seen_from(planes: Array, box: Array, origin: Array, shrink: float, solid: Ar
 def depth_at(sight: Sight, solid: Array, u: float, v: float) -> float:
     """The depth at which a pixel meets a solid that is aimed from the camera, or MISS."""
     x, y, z = direction(sight, u, v)
-    return entry(solid, F(x), F(y), F(z))
+    return float(entry(solid, F(x), F(y), F(z)))

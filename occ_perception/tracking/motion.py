@@ -55,12 +55,13 @@ class Motion:
         _predict(self._means, self._covariances, self._weights, seconds, acceleration, turning, may_stand)
         self.state, self.covariance = _blend(self._means, self._covariances, self._weights)
 
-    def update(self, box: Array, covariance: Array, age: float, follows_heading: bool) -> None:
-        """Take in a box measured `age` seconds ago. Its front and back may be swapped."""
+    def update(self, box: Array, covariance: Array, age: float, follows_heading: bool) -> bool:
+        """Take in a box measured `age` seconds ago, whose front and back may be swapped. Says whether it was far off."""
         box = box.copy()
         box[YAW] = self.state[YAW] + wrap_angle(box[YAW] - self.state[YAW], np.pi)
-        _update(self._means, self._covariances, self._weights, box, covariance, age, follows_heading)
+        surprise = _update(self._means, self._covariances, self._weights, box, covariance, age, follows_heading)
         self.state, self.covariance = _blend(self._means, self._covariances, self._weights)
+        return surprise > 3 * _OUTLIER
 
 
 @compiled
@@ -101,14 +102,15 @@ def _predict(
 @compiled
 def _update(
     means: Array, covariances: Array, weights: Array, box: Array, noise: Array, age: float, follows_heading: bool
-) -> None:
+) -> float:
     observe = np.eye(7, 9)
     observe[0, VX] = observe[1, VY] = -age
-    likelihoods = np.empty(2)
+    likelihoods, least = np.empty(2), np.inf
     for model in range(2):
         mean, covariance = means[model], covariances[model]
         residual, expected = box - observe @ mean, observe @ covariance @ observe.T
         surprise = residual @ np.linalg.inv(expected + noise) @ residual
+        least = min(least, surprise)
         likelihoods[model] = -0.5 * np.log(np.linalg.det(expected + noise)) - 5.5 * np.log1p(surprise / 4)  # Student's t
         gain = covariance @ observe.T @ np.linalg.inv(expected + noise * max(surprise / _OUTLIER, 1.0) ** 2)
         mean += gain @ residual
@@ -118,6 +120,7 @@ def _update(
         covariance[:] = (covariance + covariance.T) / 2
     weights *= np.exp(likelihoods - likelihoods.max()) + 1e-9
     weights /= weights.sum()
+    return least
 
 
 @compiled

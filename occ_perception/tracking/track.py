@@ -8,7 +8,6 @@ import numpy as np
 from occ_perception.amodal.fitter import Fit
 from occ_perception.amodal.search import Hint
 from occ_perception.arrays import Array, compiled
-from occ_perception.classes import ObjectClass
 from occ_perception.geometry.boxes import wrap_angle
 from occ_perception.geometry.transforms import apply
 from occ_perception.objects import Object
@@ -21,6 +20,8 @@ _MEMORY = 0.7
 _SCORE_HALF_LIFE = 1.0
 _LASTING_ERROR = 0.4
 """The share of a fit's variance that the next frame repeats, so that filtering cannot remove it."""
+_LOST = 2
+"""After so many fits in a row that are far off, it is the track that is wrong."""
 _TILT = 0.03
 _MOVING_AT_FIRST = 0.3
 _REMEMBERED_POINTS = 64
@@ -39,7 +40,7 @@ class Track:
         self.fits = {fit.camera: fit}
         """This frame's fits, by camera."""
         self.last_fit, self.frames_seen, self.unseen_for, self.seen_through = fit, 1, 0.0, 0
-        self._evidence, self.lessons = fit.existence, 0
+        self._evidence, self._outliers, self.lessons = fit.existence, 0, 0
         self._votes: dict[str, float] = defaultdict(float, {fit.kind.label: fit.existence})
         self._facing = fit.score
         """Votes that the filter's yaw points forward and not back."""
@@ -64,7 +65,10 @@ class Track:
     def update(self, fit: Fit, world_from_output: Array, age: float, has_ego_pose: bool) -> None:
         """Take in a fit whose returns are `age` seconds older than the frame."""
         box, covariance = transform_estimate(world_from_output, fit.box, fit.covariance)
-        self.motion.update(box, covariance, age, has_ego_pose)
+        self._outliers = self._outliers + 1 if self.motion.update(box, covariance, age, has_ego_pose) else 0
+        if self._outliers >= _LOST:
+            self.motion = Motion(box, covariance, fit.kind.top_speed, _MOVING_AT_FIRST)
+            self._outliers, self._facing = 0, 0.0
         if not self.fits:
             self.frames_seen, self._evidence = self.frames_seen + 1, self._evidence + fit.existence
         self.fits[fit.camera] = self.last_fit = fit
@@ -73,7 +77,7 @@ class Track:
         self.existence = max(fit.existence, _MEMORY * self.existence + (1 - _MEMORY) * fit.existence)
         self._votes[fit.kind.label] += fit.existence
         if self._votes[fit.kind.label] >= self._votes[self.kind.label]:
-            self.kind: ObjectClass = fit.kind
+            self.kind = fit.kind
         yaw = self.motion.state[YAW]
         self._facing += fit.score * math.cos(box[YAW] - yaw)
         if has_ego_pose and self.motion.moving:

@@ -89,7 +89,7 @@ def _prepare(student: Student, examples: Sequence[Example], seed: int) -> list[_
 
 def _batch(pairs: Sequence[_Pair], random: np.random.Generator) -> _Pair:
     """Upright strips of several images of one size. Dropping channels keeps a few images from being learnt by heart."""
-    shape = pairs[random.integers(len(pairs))][0].shape
+    shape = pairs[int(random.integers(len(pairs)))][0].shape
     alike, width = [pair for pair in pairs if pair[0].shape == shape], min(_CROP_COLUMNS, shape[2])
     features, targets = [], []
     for choice in random.integers(len(alike), size=_BATCH):

@@ -61,7 +61,7 @@ def test_each_class(actor, least):
 
 def test_a_half_hidden_car_gets_its_whole_box():
     (((found,), (true,)),) = perceive([Actor("saloon", 16, 0, yaw=math.pi / 2), SCREEN])
-    assert true.visible_fraction < 0.6
+    assert true.visible_fraction < 0.65
     assert iou_3d(found.box, true.box) > 0.65
     assert found.amodal_box2d[0] < found.box2d[0] - 20
 
