@@ -13,6 +13,7 @@ from occ_perception.classes import Catalogue
 from occ_perception.config import Settings
 from occ_perception.geometry.boxes import area_2d
 from occ_perception.objects import Object
+from occ_perception.occlusion.foreground import foreground
 from occ_perception.occlusion.probability import occlusion_probability
 from occ_perception.occlusion.two_cue import near_pixels, near_returns, two_cue
 from occ_perception.occlusion.visibility import CUES, GRID, SCENE, Shapes, paint_masks, render
@@ -84,7 +85,14 @@ class Scorer:
         if shapes.masks.size:
             counted = np.bincount(shapes.masks.ravel(), minlength=len(objects) + 1)[1:] * camera.width * camera.height
             area = np.where(np.isnan(detected[:, 0]), area, counted / shapes.masks.size)
+        ahead = np.zeros((len(objects), 2))
+        for source in set(cues["by_depth"].tolist()):
+            rows = np.flatnonzero(cues["by_depth"] == source)
+            foreground(scene.sight(index, source), shapes.boxes, amodal, rows, source * 2 * _DEPTH_ERROR, ahead)
         return cues | {
+            "nearer": ahead[:, 0],
+            "step": ahead[:, 1],
+            "score": np.array([item.score for item in objects]),
             "detected": detected,
             "amodal": amodal,
             "vehicle": np.array([self._catalogue[item.label].vehicle for item in objects]),
@@ -113,13 +121,14 @@ class Scorer:
         cues, shares = np.zeros((len(by_depth), len(CUES))), np.ones((len(by_depth), GRID, GRID))
         for source in set(by_depth.tolist()):
             render(scene.sight(index, source), shapes, np.flatnonzero(by_depth == source), tolerances, cues, shares)
-        return dict(zip(CUES, cues.T, strict=True), by_depth=by_depth, shares=shares)
+        return dict(zip(CUES, cues.T, strict=True), by_depth=by_depth, range=ranges, shares=shares)
 
     def _score(self, scene: Scene, index: int, objects: Sequence[Object]) -> list[Object]:
         cues, name = self.measure(scene, index, objects), scene.frame.views[index].name
         seen, visible = ~np.isnan(cues["detected"][:, 0]), np.clip(1 - cues["hidden"], 0, 1)
         visible[~seen & (visible < _FULLY_HIDDEN)] = 0
-        occlusion = np.where(seen | (visible > 0), occlusion_probability(cues, self.settings.full_extent_boxes), 1.0)
+        occlusion = occlusion_probability(cues, len(scene.lidar[index].returns) > 0, self.settings.full_extent_boxes)
+        occlusion[~seen & (visible == 0)] = 1
         numbers = np.column_stack([occlusion, visible, cues["pixel_ratio"] * (seen | (visible > 0)), cues["two_cue"]])
         numbers[cues["silhouette"] == 0, :3] = np.nan
         scored = []

@@ -23,7 +23,7 @@ def near_returns(sight: Sight, boxes: Array, percentile: float) -> Array:
             values = np.empty(len(rows), np.float32)
             for j, k in enumerate(rows):
                 values[j] = sight.returns[k, DEPTH]
-            depths[i] = _percentile(values, percentile)
+            depths[i] = percentile_of(values, percentile)
     return depths
 
 
@@ -40,12 +40,12 @@ def near_pixels(depth: Array, boxes: Array, percentile: float) -> Array:
                 for value in row:
                     values[count] = value
                     count += (value > 0) & (value < np.inf)
-            depths[i] = _percentile(values[:count], percentile)
+            depths[i] = percentile_of(values[:count], percentile)
     return depths
 
 
 @compiled
-def _percentile(values: Array, percentile: float) -> float:
+def percentile_of(values: Array, percentile: float) -> float:
     """As `numpy.percentile`, for positive float32 values, which it overwrites."""
     if len(values) == 0:
         return np.nan

@@ -9,13 +9,15 @@ from occ_perception.geometry.solids import MISS, SOLID_SHAPE, contains
 from occ_perception.scene.rays import BESIDE, SHORT, cast, depth_at, seen_from
 from occ_perception.scene.sight import Sight, U, V, X, Y
 
-CUES = ("silhouette", "truncation", "hidden", "rays", "stopped", "covered", "boxed", "outside", "occluder")
-"""The columns of `render`: the silhouette's pixels in the image and its share outside; its hidden share; the rays that
-cross it and the share stopped short; its shares behind other shapes, in the boxes of objects that stand lower in the image,
+CUES = ("silhouette", "truncation", "hidden", "covered", "boxed", "outside", "occluder")
+"""The columns of `render`: the silhouette's pixels in the image and its share outside; its hidden share; its
+shares behind other shapes, in the boxes of objects that stand lower in the image,
 and outside its own detected box; who hides most."""
 SCENE = -1
 GRID = 16
 _IN_FRONT = 0.3
+_LEVEL = 0.1
+"""Two boxes whose feet are within this share of their height may stand in either order."""
 
 
 class Shapes(NamedTuple):
@@ -44,7 +46,7 @@ def render(sight: Sight, shapes: Shapes, rows: Array, tolerances: Array, cues: A
             continue
         others, blame = _overlapping(i, window, shapes), np.zeros(len(boxes) + 1)
         returns, fates = cast(sight, shapes.planes[i], shapes.outlines[i], boxes[i], tolerances[i])
-        stopped, rays, short = _stopped_shares(sight, returns, fates, window, boxes, others, blame)
+        stopped, rays = _stopped_shares(sight, returns, fates, window, boxes, others, blame)
         blame *= cells / max(rays, 1)
         hidden = covered = boxed = outside = 0.0
         for a in range(GRID):
@@ -70,9 +72,8 @@ def render(sight: Sight, shapes: Shapes, rows: Array, tolerances: Array, cues: A
         occluder = np.argmax(blame)
         cues[i, 0] = cells / GRID**2 * (window[2] - window[0]) * (window[3] - window[1])
         cues[i, 1] = _truncation(sight, solids[i], shapes.bounds[i], cues[i, 0])
-        cues[i, 2], cues[i, 3], cues[i, 4] = hidden / cells, rays, short / (rays + 1)
-        cues[i, 5], cues[i, 6], cues[i, 7] = covered / cells, boxed / cells, outside / cells
-        cues[i, 8] = occluder if blame[occluder] > blame[SCENE] else SCENE
+        cues[i, 2], cues[i, 3], cues[i, 4], cues[i, 5] = hidden / cells, covered / cells, boxed / cells, outside / cells
+        cues[i, 6] = occluder if blame[occluder] > blame[SCENE] else SCENE
 
 
 @compiled
@@ -155,12 +156,13 @@ def _overlapping(i: int, window: tuple[float, float, float, float], shapes: Shap
 @compiled
 def _in_the_way(
     sight: Sight, solids: Array, others: Array, detected: Array, i: int, u: float, v: float, depth: float
-) -> tuple[int, bool]:
-    """The nearest other shape in front of `depth` at a pixel, or SCENE; and whether a box that stands lower holds the pixel."""
-    nearest, limit, lower = SCENE, depth - _IN_FRONT, False
+) -> tuple[int, float]:
+    """The nearest other shape in front of `depth` at a pixel, or SCENE; and how surely a nearer box holds the pixel."""
+    nearest, limit, lower = SCENE, depth - _IN_FRONT, 0.0
     for j in others:
         if _holds(detected[j], u, v):
-            other, lower = depth_at(sight, solids[j], u, v), lower or detected[j, 3] > detected[i, 3]
+            other, drop = depth_at(sight, solids[j], u, v), (detected[j, 3] - detected[i, 3]) / (detected[i, 3] - detected[i, 1] + 1)
+            lower = max(lower, min(0.5 + drop / _LEVEL, 1.0)) if not np.isnan(drop) else lower
             if other < limit and other < MISS:
                 nearest, limit = j, other
     return nearest, lower
@@ -175,12 +177,12 @@ def _stopped_shares(
     boxes: Array,
     others: Array,
     blame: Array,
-) -> tuple[Array, int, int]:
-    """The share of each cell's rays that stop short, the number of rays, and of those. Each adds to its object's `blame`.
+) -> tuple[Array, int]:
+    """The share of each cell's rays that stop short, and the number of rays. Each adds to its object's `blame`.
 
     A cell between beams takes the share of the nearest cell with rays, along its column first. With none it is -1.
     """
-    returns, crossing, short, rays, stops = sight.returns, np.zeros((GRID, GRID)), np.zeros((GRID, GRID)), 0, 0
+    returns, crossing, short, rays = sight.returns, np.zeros((GRID, GRID)), np.zeros((GRID, GRID)), 0
     headings = np.empty((len(others), 2))
     for n, j in enumerate(others):
         headings[n, 0], headings[n, 1] = np.cos(boxes[j, 6]), np.sin(boxes[j, 6])
@@ -190,7 +192,7 @@ def _stopped_shares(
             b = min(max(int((returns[k, V] - window[1]) / (window[3] - window[1]) * GRID), 0), GRID - 1)
             crossing[a, b], rays = crossing[a, b] + 1, rays + 1
             if fates[i] == SHORT:
-                short[a, b], stops, culprit = short[a, b] + 1, stops + 1, SCENE
+                short[a, b], culprit = short[a, b] + 1, SCENE
                 for n, j in enumerate(others):
                     if contains(boxes[j], headings[n, 0], headings[n, 1], returns[k, X], returns[k, Y], 0.2):
                         culprit = j
@@ -198,7 +200,7 @@ def _stopped_shares(
     for a in range(GRID):
         for b in range(GRID):
             short[a, b] = short[a, b] / crossing[a, b] if crossing[a, b] else -1.0
-    return _filled(_filled(short, GRID // 2), 2), rays, stops
+    return _filled(_filled(short, GRID // 2), 2), rays
 
 
 @compiled

@@ -8,7 +8,7 @@ from occ_perception.scene.sight import HEIGHT, Sight, X, Y, Z, direction, rows_w
 
 BESIDE, SHORT, ON, THROUGH = range(4)
 _MOST_RAYS = 600
-_ABOVE_KERBS = 0.25
+ABOVE_KERBS = 0.25
 
 
 @compiled
@@ -27,9 +27,9 @@ def cast(sight: Sight, planes: Array, outline: Array, box: Array, tolerance: flo
     for i, k in enumerate(rows):
         x, y, z = returns[k, X], returns[k, Y], returns[k, Z]
         reach = entry(solid, F(x - sight.centre[0]), F(y - sight.centre[1]), F(z - sight.centre[2]))
-        if reach >= MISS or (reach > 1 and returns[k, HEIGHT] < _ABOVE_KERBS):
+        if reach >= MISS or (reach > 1 and returns[k, HEIGHT] < ABOVE_KERBS):
             fates[i] = BESIDE
-        elif contains(box, cos, sin, x, y, tolerance) and returns[k, HEIGHT] > 0.5 * _ABOVE_KERBS:
+        elif contains(box, cos, sin, x, y, tolerance) and returns[k, HEIGHT] > 0.5 * ABOVE_KERBS:
             fates[i] = ON
         else:
             fates[i] = SHORT if reach > 1 else THROUGH
