@@ -13,7 +13,7 @@ from occ_perception.amodal.evidence import CLOSED, DEPTH_BINS
 from occ_perception.amodal.priors import Priors
 from occ_perception.amodal.search import CHECKS, Hint, search
 from occ_perception.amodal.walk import random_table
-from occ_perception.amodal.weights import DEPTH_IMAGE, FULL_EFFORT, GIVEN_BOXES, LIGHT_EFFORT, Weights
+from occ_perception.amodal.weights import DEPTH_IMAGE, GIVEN_BOXES, LIGHT, PLAIN, THOROUGH, Weights
 from occ_perception.arrays import Array
 from occ_perception.classes import Catalogue, ObjectClass
 from occ_perception.config import Settings
@@ -30,6 +30,8 @@ _SOLID = 0.6
 _SURE_YAW = 0.07
 _SMALL = 0.028
 """Radians: a detection less tall than this gets the light search."""
+_THOROUGH_FITS = 8
+"""So many of a view's new objects, nearest first, get the thorough search. That bounds the time of a crowded frame."""
 _FEW_POINTS = 15
 _LARGEST_VAN = (6.2, 2.3, 2.7)
 _RIDING_GAIN, _WHEEL_POINTS = 2.8, 1.12
@@ -82,7 +84,7 @@ class Fitter:
         self._table = random_table(seed)
         self._lessons: list[tuple[Array, Array, float]] = []
 
-    def __call__(self, scene: Scene, index: int, hints: Mapping[int, Hint] | None = None) -> list[Fit]:
+    def __call__(self, scene: Scene, index: int, hints: Mapping[int, Hint]) -> list[Fit]:
         """A fit for each usable detection of the view with this index. `hints` are by detection."""
         self.priors.learn(self._lessons)
         self._lessons = []
@@ -104,16 +106,20 @@ class Fitter:
         claimed = {source: np.zeros(len(sight.returns), bool) for source, sight in sights.items()}
         solid, placed, vehicles = np.zeros(SOLID_SHAPE, np.float32), np.zeros((len(order), 10)), 0
 
+        large = boxes[:, 3] - boxes[:, 1] > _SMALL * view.camera.fy
+        new = large & np.array([row not in hints and (given or detections.scores[row] > _SURE) for row in order], bool)
+        efforts = [
+            LIGHT if not is_new else THOROUGH if count <= _THOROUGH_FITS else PLAIN
+            for is_new, count in zip(new, new.cumsum(), strict=True)
+        ]
+
         def find(name: str, turn: int, claims: Array) -> _Found:
             sight = sights[sources[turn]]
             problem = Problem(
                 boxes[turn], np.full(4, CLOSED), np.empty(DEPTH_BINS), sight.projection, sight.centre, image_size,
                 self.priors[name], scene.ground, placed[:vehicles], weights[sources[turn]], solid,
             )  # fmt: skip
-            hint = (hints or {}).get(order[turn], _NO_HINT)
-            effort = (
-                LIGHT_EFFORT if len(hint.boxes) or boxes[turn, 3] - boxes[turn, 1] < _SMALL * sight.focal else FULL_EFFORT
-            )
+            hint, effort = hints.get(order[turn], _NO_HINT), efforts[turn]
             box, covariance, checks, points = search(
                 sight, claims, problem, boxes[:turn], not given, hint, self._table, effort
             )

@@ -61,16 +61,17 @@ DEPTH_IMAGE |= {"heading": 2.5, "roofed": 0.0, "screened": 0.0}
 class Effort(NamedTuple):
     """How hard the search works."""
 
-    headings: int = 8
-    first_moves: int = 8
-    survivors: int = 6
-    second_moves: int = 45
-    final_moves: int = 45
-    samples: int = 600
-    coarse_returns: int = 32
-    fine_returns: int = 96
+    headings: int
+    first_moves: int
+    survivors: int
+    second_moves: int
+    final_moves: int
+    samples: int
+    coarse_returns: int
+    fine_returns: int
 
 
-FULL_EFFORT = Effort()
-LIGHT_EFFORT = Effort(4, 4, 2, 25, 30, 300, 32, 80)
-"""For an object that a track already describes, or that is too small for more to help."""
+THOROUGH = Effort(12, 10, 8, 50, 60, 1000, 48, 112)
+PLAIN = Effort(8, 8, 6, 45, 45, 600, 32, 96)
+LIGHT = Effort(4, 4, 2, 25, 25, 280, 32, 64)
+"""For an object that a track already describes, a doubtful detection, or one that is too small for more to help."""

@@ -161,7 +161,10 @@ def _in_the_way(
     nearest, limit, lower = SCENE, depth - _IN_FRONT, 0.0
     for j in others:
         if _holds(detected[j], u, v):
-            other, drop = depth_at(sight, solids[j], u, v), (detected[j, 3] - detected[i, 3]) / (detected[i, 3] - detected[i, 1] + 1)
+            other, drop = (
+                depth_at(sight, solids[j], u, v),
+                (detected[j, 3] - detected[i, 3]) / (detected[i, 3] - detected[i, 1] + 1),
+            )
             lower = max(lower, min(0.5 + drop / _LEVEL, 1.0)) if not np.isnan(drop) else lower
             if other < limit and other < MISS:
                 nearest, limit = j, other

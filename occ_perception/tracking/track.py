@@ -22,6 +22,7 @@ _LASTING_ERROR = 0.4
 """The share of a fit's variance that the next frame repeats, so that filtering cannot remove it."""
 _LOST = 2
 """After so many fits in a row that are far off, it is the track that is wrong."""
+_FACING_MEMORY = 0.85
 _TILT = 0.03
 _MOVING_AT_FIRST = 0.3
 _REMEMBERED_POINTS = 64
@@ -79,10 +80,10 @@ class Track:
         if self._votes[fit.kind.label] >= self._votes[self.kind.label]:
             self.kind = fit.kind
         yaw = self.motion.state[YAW]
-        self._facing += fit.score * math.cos(box[YAW] - yaw)
+        self._facing = _FACING_MEMORY * self._facing + fit.score * math.cos(box[YAW] - yaw)
         if has_ego_pose and self.motion.moving:
             vx, vy, _ = self.motion.velocity
-            self._facing = 0.8 * self._facing + math.copysign(1, vx * math.cos(yaw) + vy * math.sin(yaw))
+            self._facing += math.copysign(2, vx * math.cos(yaw) + vy * math.sin(yaw))
         self._remember(apply(world_from_output, fit.points))
 
     def _remember(self, points: Array) -> None:

@@ -77,7 +77,7 @@ def test_a_car_with_no_points_stands_on_the_ground_and_is_less_sure():
 
 
 def test_with_no_lidar_boxes_come_from_a_depth_image():
-    frame, (true,) = one_frame([Actor("suv", 14, 2, yaw=0.5, size=(4.9, 2.0, 1.9))], beams=256, columns=4000)
+    frame, (true,) = one_frame([Actor("suv", 14, 2, size=(4.9, 2.0, 1.9))], beams=256, columns=4000)
     returns, depth = Scene.of(frame, 100).lidar[0].returns, np.full((120, 310), np.nan, np.float32)
     columns, rows = ((returns[:, 3:5] + 0.5) // 2).astype(int).T
     inside = (rows >= 0) & (rows < 120) & (columns >= 0) & (columns < 310)
