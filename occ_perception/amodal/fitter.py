@@ -12,7 +12,7 @@ from occ_perception.amodal.cost import Problem
 from occ_perception.amodal.evidence import CLOSED, DEPTH_BINS
 from occ_perception.amodal.priors import Priors
 from occ_perception.amodal.search import CHECKS, Hint, search
-from occ_perception.amodal.walk import random_table
+from occ_perception.amodal.walk import random_table, table_for
 from occ_perception.amodal.weights import DEPTH_IMAGE, GIVEN_BOXES, LIGHT, PLAIN, THOROUGH, Weights
 from occ_perception.arrays import Array
 from occ_perception.classes import Catalogue, ObjectClass
@@ -119,10 +119,8 @@ class Fitter:
                 boxes[turn], np.full(4, CLOSED), np.empty(DEPTH_BINS), sight.projection, sight.centre, image_size,
                 self.priors[name], scene.ground, placed[:vehicles], weights[sources[turn]], solid,
             )  # fmt: skip
-            hint, effort = hints.get(order[turn], _NO_HINT), efforts[turn]
-            box, covariance, checks, points = search(
-                sight, claims, problem, boxes[:turn], not given, hint, self._table, effort
-            )
+            hint, effort, table = hints.get(order[turn], _NO_HINT), efforts[turn], table_for(self._table, boxes[turn])
+            box, covariance, checks, points = search(sight, claims, problem, boxes[:turn], not given, hint, table, effort)
             box[6] = wrap_angle(box[6])
             return _Found(name, box, covariance + _SHAPE_ERROR, dict(zip(CHECKS, checks.tolist(), strict=True)), points)
 

@@ -1,5 +1,7 @@
 """Random walks over boxes: downhill to find the best, and Metropolis to measure the spread around it."""
 
+import zlib
+
 import numpy as np
 
 from occ_perception.amodal.cost import Problem, total_cost
@@ -18,7 +20,12 @@ def random_table(seed: int) -> Array:
     random = np.random.default_rng(seed)
     menu = [*range(MOVES), FRONT, BACK, ALONG, ACROSS, TURN, TURN]
     moves = np.concatenate([random.permutation(menu) for _ in range(_TABLE // len(menu) + 1)])[:_TABLE]
-    return np.column_stack([moves, random.normal(size=_TABLE), random.exponential(size=_TABLE)])
+    return np.tile(np.column_stack([moves, random.normal(size=_TABLE), random.exponential(size=_TABLE)]), (2, 1))
+
+
+def table_for(table: Array, box2d: Array) -> Array:
+    """The part that one detection reads. If all read the same, their errors would be alike and never average out."""
+    return table[zlib.crc32(box2d.round().tobytes()) % _TABLE :][:_TABLE]
 
 
 @kernel

@@ -20,7 +20,7 @@ _OUTLIER = 16.0
 """A fit farther off than this, in squared standard deviations, is trusted less."""
 _SIDEWAYS = 0.4
 _WALKING = 0.4
-_CONVINCED = 0.8
+_CONVINCED = 0.9
 
 
 class Motion:

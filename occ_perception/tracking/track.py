@@ -100,7 +100,7 @@ class Track:
     def report(self, output_from_world: Array, has_ego_pose: bool, label: str) -> Object:
         """The track as it is published."""
         box, filtered = self._estimate(output_from_world)
-        measured = has_ego_pose and self.frames_seen > 1
+        measured = has_ego_pose and self.frames_seen > 2
         return Object(
             self.name,
             label,
