@@ -28,7 +28,7 @@ def score(shared, *arguments):
 @pytest.mark.parametrize(
     ("data", "given", "floors"),
     [
-        ("kitti_object", False, {"ap3d_0.7": 65, "ap3d_0.5": 85, "precision": 0.8, "occlusion_auc_any": 0.96}),
+        ("kitti_object", False, {"ap3d_0.7": 70, "ap3d_0.5": 85, "precision": 0.8, "occlusion_auc_any": 0.96}),
         ("kitti_object", True, {"recall_0.7": 0.89, "occlusion_auc_any": 0.975}),
         ("astyx", True, {"recall_0.5": 0.86, "ap3d_0.5": 46}),
     ],

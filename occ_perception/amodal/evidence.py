@@ -74,7 +74,7 @@ def candidates(sight: Sight, rows: Array, owner: Array, box: Array, near: float,
 
 @compiled
 def overhead(sight: Sight, rows: Array, box: Array, near: float, far: float) -> Array:
-    """3 x N: a sample of the returns just above an image box. A wall or a hedge goes on up there, and a road user does not."""
+    """3 x N: some returns just above an image box. A wall or a hedge goes on up there, and a road user does not."""
     returns, kept, count = sight.returns, np.empty(len(rows) + 1, np.int64), 0
     for k in rows:
         kept[count], above = k, (returns[k, V] < box[1]) & (returns[k, U] > box[0]) & (returns[k, U] < box[2])

@@ -18,7 +18,7 @@ _NEAR_PLANE = 0.05
 
 @kernel
 def place_solid(planes: Array, box: Array, inset: float, solid: Array) -> None:
-    """Fill `solid` with a shape's 4 x PLANES planes, on the box less `inset` metres at each side and end and half that above."""
+    """Fill `solid` with a shape's 4 x PLANES planes, on the box less `inset` metres all round, and half that above."""
     cos, sin = F(np.cos(box[6])), F(np.sin(box[6]))
     x, y, z = F(box[0]), F(box[1]), F(box[2] - inset / 4)
     per_length, per_width, per_height = F(1 / (box[3] - 2 * inset)), F(1 / (box[4] - 2 * inset)), F(1 / (box[5] - inset / 2))

@@ -71,7 +71,7 @@ class Assembler:
         return Frame(tuple(views), tuple(scans), bundle.stamp_ns, output, pose) if views else None
 
     def place(self, message: Message, output: str, odom_from_output: Array | None) -> Array:
-        """From a message's frame at its own stamp to the output frame at the pose given, so that the rig's motion cancels."""
+        """From a message's frame at its own stamp to the output frame at this pose, so that the rig's motion cancels."""
         source, stamp = frame_of(message), stamp_of(message)
         mount = self.tree.lookup(output, source, stamp)
         if mount is None:

@@ -8,8 +8,10 @@ import numpy as np
 
 from occ_perception.objects import Object
 
-LIMIT = 0.45
-"""The correlation beyond which depth is taken to be wrong."""
+_LIMIT, _SIGMAS = 0.22, 3.0
+"""Depth is taken to be wrong beyond this correlation, if that is also so many standard errors."""
+_MAX_RANGE = 25.0
+"""Farther off, a detector's boxes are too few pixels tall."""
 _SAMPLES = 300
 _LEAST_TRACKS = 15
 _NEW_RANGE = 1.15
@@ -29,15 +31,21 @@ class DepthHealth:
         for item in objects:
             if item.two_cue is None or item.box is None or item.box2d is None or item.label not in _CLASSES:
                 continue
+            if item.range_source == "lidar":  # the check is of the depth image
+                continue
             metres = float(np.hypot(item.box[0], item.box[1]))
             visible = item.occlusion is not None and item.occlusion < 0.5 and (item.truncation or 0) < _MOST_TRUNCATED
-            if visible and not last.get(item.track, 0) / _NEW_RANGE < metres < last.get(item.track, 0) * _NEW_RANGE:
+            if (
+                visible
+                and metres < _MAX_RANGE
+                and not last.get(item.track, 0) / _NEW_RANGE < metres < last.get(item.track, 0) * _NEW_RANGE
+            ):
                 self._samples.append((item.track, metres, item.two_cue))
 
     @property
     def correlation(self) -> float | None:
         """Spearman's, of the score with distance; None until enough objects have been seen."""
-        if len({track for track, _, _ in self._samples}) < _LEAST_TRACKS:
+        if self._tracks < _LEAST_TRACKS:
             return None
         ranks = np.array([sample[1:] for sample in self._samples]).argsort(axis=0).argsort(axis=0)
         return statistics.correlation(*ranks.T.tolist())
@@ -45,6 +53,10 @@ class DepthHealth:
     @property
     def fault(self) -> str | None:
         """What is wrong, if anything."""
-        if abs(self.correlation or 0) <= LIMIT:
+        if abs(self.correlation or 0) <= max(_LIMIT, _SIGMAS / max(self._tracks, 1) ** 0.5):
             return None
-        return "two_cue depends on distance, so depth has an offset or is compressed; check the calibration, or run 'train depth'"
+        return "two_cue depends on distance, so depth is shifted or squeezed; check the calibration, or run 'train depth'"
+
+    @property
+    def _tracks(self) -> int:
+        return len({track for track, _, _ in self._samples})

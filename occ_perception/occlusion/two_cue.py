@@ -29,7 +29,7 @@ def near_returns(sight: Sight, boxes: Array, percentile: float) -> Array:
 
 @compiled
 def near_pixels(depth: Array, boxes: Array, percentile: float) -> Array:
-    """The same over the pixels of a float32 depth image whose centres lie in each box. Zero, NaN and infinity are ignored."""
+    """The same over a float32 depth image's pixels whose centres lie in each box. Zero, NaN and infinity are ignored."""
     depths = np.full(len(boxes), np.nan)
     for i, box in enumerate(boxes):
         if not np.isnan(box[0]):

@@ -222,7 +222,7 @@ def _filled(shares: Array, reach: int) -> Array:
 
 @compiled
 def _truncation(sight: Sight, solid: Array, bounds: Array, inside: float) -> float:
-    """The silhouette's share outside the image. Past the camera's side it has no end, so it is counted out to three images."""
+    """The silhouette's share outside the image. Past the camera's side it has no end, so it is counted to three images."""
     right, bottom = sight.width - 1, sight.height - 1
     whole = max(bounds[0], -3 * right), max(bounds[1], -3 * bottom), min(bounds[2], 4 * right), min(bounds[3], 4 * bottom)
     if whole == _window(sight, bounds):

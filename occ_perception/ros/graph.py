@@ -27,7 +27,7 @@ def parameters(settings: Settings) -> dict[str, Any]:
 
 
 def remappings(settings: Settings, image: str, camera_info: str, points: str) -> list[tuple[str, str]]:
-    """Rules for the topics given, each a comma-separated list with one for each sensor. Camera info lies beside its image."""
+    """Rules for the topics given, as comma-separated lists with one for each sensor. Camera info is beside its image."""
     images, infos, clouds = (
         [topic.strip() for topic in text.split(",") if topic.strip()] for text in (image, camera_info, points)
     )

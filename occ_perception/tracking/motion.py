@@ -14,8 +14,10 @@ from occ_perception.geometry.boxes import wrap_angle
 YAW, VX, VY = 6, 7, 8
 _STILL, _MOVING = 0, 1
 _SWITCHES_PER_SECOND = 0.15
-# Variance gained in a second, for x, y, z, length, width, height, yaw, vx and vy. Standing objects drift with the odometry.
-_DRIFT = np.array([0.1, 0.1, 0.2, 0.04, 0.015, 0.03, 0.02, 0, 0]) ** 2
+_DRIFT = np.array([[0.25, 0.25, 0.2, 0.3, 0.05, 0.06, 0.06, 0, 0], [0.25, 0.25, 0.2, 0.1, 0.02, 0.03, 0.06, 0, 0]]) ** 2
+"""Variance that a car's state gains in a second, standing and moving. Successive fits repeat each other's errors, so the
+filter must forget them for a better view to count. A moving object holds its size more firmly."""
+_CAR_LENGTH = 4.0
 _OUTLIER = 16.0
 """A fit farther off than this, in squared standard deviations, is trusted less."""
 _SIDEWAYS = 0.4
@@ -52,7 +54,8 @@ class Motion:
 
     def predict(self, seconds: float, acceleration: float, turning: float, may_stand: bool) -> None:
         """Advance, given how hard the object may accelerate and turn. Without an ego pose nothing stands still."""
-        _predict(self._means, self._covariances, self._weights, seconds, acceleration, turning, may_stand)
+        drift = _DRIFT * min(max(self.state[3] / _CAR_LENGTH, 0.4), 1) ** 2
+        _predict(self._means, self._covariances, self._weights, drift, seconds, acceleration, turning, may_stand)
         self.state, self.covariance = _blend(self._means, self._covariances, self._weights)
 
     def update(self, box: Array, covariance: Array, age: float, follows_heading: bool) -> bool:
@@ -74,7 +77,14 @@ def _blend(means: Array, covariances: Array, weights: Array) -> tuple[Array, Arr
 
 @compiled
 def _predict(
-    means: Array, covariances: Array, weights: Array, seconds: float, acceleration: float, turning: float, may_stand: bool
+    means: Array,
+    covariances: Array,
+    weights: Array,
+    drift: Array,
+    seconds: float,
+    acceleration: float,
+    turning: float,
+    may_stand: bool,
 ) -> None:
     switch = min(_SWITCHES_PER_SECOND * seconds, 0.5) + 1e-9
     shares = np.array([[1 - switch, switch], [switch, 1 - switch]]) * weights
@@ -93,7 +103,7 @@ def _predict(
                 covariance[speed, axis] += acceleration**2 * seconds**2 / 2
                 covariance[speed, speed] += acceleration**2 * seconds
         for i in range(9):
-            covariance[i, i] += (_DRIFT[i] + (i == YAW and model == _MOVING) * turning**2) * seconds
+            covariance[i, i] += (drift[model, i] + (i == YAW and model == _MOVING) * turning**2) * seconds
         means[model], covariances[model], weights[model] = mean, covariance, shares[model].sum()
     if not may_stand:
         weights[_STILL], weights[_MOVING] = 1e-9, 1.0

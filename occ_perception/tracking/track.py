@@ -18,8 +18,6 @@ _CONFIRMING_EVIDENCE = 2.0
 _MEMORY = 0.7
 """The share of a track's score and existence that outlasts a worse fit."""
 _SCORE_HALF_LIFE = 1.0
-_LASTING_ERROR = 0.4
-"""The share of a fit's variance that the next frame repeats, so that filtering cannot remove it."""
 _LOST = 2
 """After so many fits in a row that are far off, it is the track that is wrong."""
 _FACING_MEMORY = 0.85
@@ -106,7 +104,7 @@ class Track:
             label,
             float(self.score * 0.5 ** (self.unseen_for / _SCORE_HALF_LIFE)),
             box,
-            _pose_covariance(filtered, self.last_fit.covariance, _LASTING_ERROR * (self.frames_seen > 1)),
+            _pose_covariance(filtered, self.last_fit.covariance, float(self.frames_seen > 1)),
             self.last_fit.range_source,
             output_from_world[:3, :3] @ self.motion.velocity if measured else None,
             self.motion.moving if measured else None,
@@ -139,7 +137,7 @@ def transform_estimate(target_from_source: Array, state: Array, covariance: Arra
 
 @compiled
 def _pose_covariance(filtered: Array, last: Array, lasting: float) -> Array:
-    """Over x, y, z, roll, pitch and yaw, as ROS has it."""
+    """Over x, y, z, roll, pitch and yaw, as ROS has it. Filtering cannot remove the error that each fit repeats."""
     covariance = np.zeros((6, 6))
     covariance[3, 3] = covariance[4, 4] = _TILT**2
     for i in (0, 1, 2, YAW):

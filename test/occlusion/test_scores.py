@@ -111,7 +111,7 @@ def test_near_depth_is_numpys_percentile_of_the_valid_pixels(seed, percentile, d
 def test_the_health_check_notices_a_depth_offset(offset, faulty):
     health, random = DepthHealth(), np.random.default_rng(0)
     assert (health.correlation, health.fault) == (None, None)
-    for track, metres in enumerate(random.uniform(4, 30, 80)):
+    for track, metres in enumerate(random.uniform(3, 17, 80)):
         score = random.normal(1, 0.07) * (metres + offset) / metres
         health.add(
             [Object(str(track), "pedestrian", 1, np.full(7, metres), box2d=np.zeros(4), occlusion=0.1, two_cue=score)]
