@@ -14,6 +14,7 @@ from occ_perception.tracking.track import Track
 
 _GATE = 13.0
 """Squared standard deviations."""
+_REACH, _REACH_PER_METRE = 5.0, 0.4
 _NO_MATCH = 1e6
 _WEAK_FIT_COST = 4.0
 _RELATIVES = ({"car", "truck", "bus"}, {"pedestrian", "cyclist"}, {"cyclist", "bicycle", "motorcycle"})
@@ -52,6 +53,9 @@ def associate(fits: Sequence[Fit], tracks: Sequence[Track], output_from_world: A
     xx, xy, yy = total[..., 0, 0], total[..., 0, 1], total[..., 1, 1]
     (dx, dy), determinant = np.moveaxis(boxes[:, None, :2] - predicted[None], -1, 0), xx * yy - xy * xy
     squared = (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy) / determinant
+    # A fit with no points is unsure all along its line of sight, which runs on through tracks behind the camera.
+    nearer = np.minimum(np.hypot(*boxes[:, :2].T)[:, None], np.hypot(*predicted.T))
+    squared[np.hypot(dx, dy) > _REACH + _REACH_PER_METRE * nearer] = _NO_MATCH
     costs = squared + 0.5 * np.log(determinant / slack**4)
     costs += _WEAK_FIT_COST * (1 - np.array([fit.existence for fit in fits]))[:, None]
     costs += [0.0 if track.confirmed else 2.0 for track in tracks]

@@ -95,3 +95,13 @@ def test_a_car_that_is_detected_twice_is_one_object():
     assert [item.label for item in Pipeline(LIDAR)(replace(frame, views=(replace(frame.views[0], detections=twice),)))] == [
         "car"
     ]
+
+
+def test_a_far_detection_with_no_points_does_not_take_a_track_behind_the_camera():
+    frames = [frame for frame, _ in drive([Actor("saloon", 14, 3.2, yaw=math.pi, velocity=(-12, 0))], 20)]
+    far = Detections([[296, 119, 303, 125]], [0.99], ["car"])
+    last = replace(frames[-1], views=(replace(frames[-1].views[0], detections=far),), scans=())
+    results = follow([*frames[:-1], last])
+    passed, new = sorted(results[-1], key=lambda item: item.box[0])
+    assert passed.track == results[0][0].track != new.track
+    assert passed.box[0] < 0 and not passed.detections and new.detections
