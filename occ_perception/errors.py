@@ -1,5 +1,7 @@
 """The one error that users are meant to see."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable
 
@@ -13,6 +15,7 @@ class InputError(Exception):
 
 def exit_status(program: Callable[[], None]) -> int:
     """Run a program, turning bad input and refusals of the file system into one line."""
+    atexit.register(gc.freeze)  # collecting Numba's objects on the way out takes a second
     try:
         program()
     except InputError as error:
