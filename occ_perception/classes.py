@@ -8,6 +8,7 @@ import numpy as np
 from occ_perception.config import Settings
 from occ_perception.errors import InputError
 from occ_perception.geometry.shapes import SHAPES, Shape
+from occ_perception.models.failures import require
 
 Triple = tuple[float, float, float]
 
@@ -94,10 +95,9 @@ def _custom_variant(name: str, text: str) -> Variant:
 
 def _mesh_shape(path: Path) -> tuple[Shape, Triple]:
     """The shape and size of a mesh in metres: x forward and z up, or z forward and y up for glTF as its standard says."""
-    try:
-        import trimesh
-    except ImportError as error:
-        raise InputError("a class with a mesh needs trimesh; install occ_perception[meshes]") from error
+    require("meshes", "a class with a mesh", "trimesh")
+    import trimesh
+
     try:
         mesh = trimesh.load_mesh(path)
         points = np.vstack([mesh.vertices, trimesh.sample.sample_surface(mesh, 4000, seed=0)[0]])

@@ -121,6 +121,11 @@ def sensor_topic(name: str, names: Sequence[str], topic: str) -> str:
     return f"{name}/{topic}" if len(names) > 1 else topic
 
 
+def camera_info_beside(image: str) -> str:
+    """The camera info topic that goes with an image topic, by ROS's convention."""
+    return "".join(image.removesuffix("/compressed").rpartition("/")[:2]) + "camera_info"
+
+
 def is_own_output(topic: str) -> bool:
     """Whether an image or cloud topic is one that the nodes publish, and so no sensor."""
     return topic.rpartition("/")[2] in ("overlay", "masks", "depth", "obstacles")

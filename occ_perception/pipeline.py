@@ -36,7 +36,10 @@ class Pipeline:
 
     def __call__(self, frame: Frame) -> list[Object]:
         """The frame's objects, each as its best camera sees it. Frames of one drive must come in order."""
-        scene = Scene.of(self._infer(frame), self.settings.max_range)
+        return self._perceive(self._infer(frame))
+
+    def _perceive(self, frame: Frame) -> list[Object]:
+        scene = Scene.of(frame, self.settings.max_range)
         objects = best_views(self._scorer(scene, self._tracker(scene)))
         self._last = scene, objects
         self.depth_health.add(objects)
@@ -58,7 +61,7 @@ class Pipeline:
                 if not warm:
                     warm_up(self.settings)
                     warm = True
-                yield frame, self(frame)
+                yield frame, self._perceive(frame)
 
     @cached_property
     def detector(self) -> Detector:

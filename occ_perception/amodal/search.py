@@ -20,7 +20,7 @@ from occ_perception.amodal.evidence import (
 )
 from occ_perception.amodal.priors import likeliest
 from occ_perception.amodal.starts import depth_guesses, depth_limits, starting_boxes
-from occ_perception.amodal.walk import MOVES, descend, first_steps, sample
+from occ_perception.amodal.walk import MOVES, copy_into, descend, first_steps, sample
 from occ_perception.amodal.weights import Effort
 from occ_perception.arrays import Array, compiled, kernel
 from occ_perception.scene.sight import Sight, Z
@@ -103,29 +103,23 @@ def _explore(
         for box in [known[0].copy()] if hinted else starting_boxes(sight, problem, depth, effort.headings):
             first_steps(box, problem.prior.vehicle, 2.0, steps)
             costs[count] = descend(box, problem, coarse, steps, effort.first_moves, table, 18 * count)
-            _assign(box, boxes[count])
-            _assign(problem.open_sides, sides[count])
+            copy_into(box, boxes[count])
+            copy_into(problem.open_sides, sides[count])
             count += 1
 
     refined = np.full(count, np.inf)
     for _ in range(min(effort.survivors, count)):
         k = int(np.argmin(costs[:count]))
-        _assign(sides[k], problem.open_sides)
+        copy_into(sides[k], problem.open_sides)
         first_steps(boxes[k], problem.prior.vehicle, 2.0, steps)
         refined[k], costs[k] = descend(boxes[k], problem, coarse, steps, effort.second_moves, table, 1000 + 90 * k), np.inf
     best, rivals = boxes[np.argmin(refined)], np.empty((3, 7))
     for k in range(count):
         refined[k] = refined[k] if _differs(boxes[k], best) else np.inf
     for k, box in enumerate((best, best, boxes[np.argmin(refined)])):
-        _assign(box, rivals[k])
+        copy_into(box, rivals[k])
     rivals[0, 6] += np.pi
     return rivals[: 2 + (refined.min() < np.inf)]
-
-
-@kernel
-def _assign(source: Array, target: Array) -> None:
-    for i in range(len(source)):
-        target[i] = source[i]
 
 
 @kernel
@@ -165,6 +159,6 @@ def _points_on(sight: Sight, surface: Array, owner: Array) -> tuple[Array, int]:
     for i, k in enumerate(surface):
         claimed += owner[k]
         if owner[k] and i % stride == 0:
-            _assign(sight.returns[k, :3], points[count])
+            copy_into(sight.returns[k, :3], points[count])
             count += 1
     return points[:count], claimed

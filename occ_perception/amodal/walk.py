@@ -49,7 +49,7 @@ def descend(box: Array, problem: Problem, evidence: Evidence, steps: Array, coun
             new = total_cost(trial, problem, evidence, cost)
             if new < cost:
                 cost, growth = new, 1.3
-                _copy(trial, box)
+                copy_into(trial, box)
                 break
         steps[kind] *= growth
     return cost
@@ -69,7 +69,7 @@ def sample(box: Array, problem: Problem, evidence: Evidence, count: int, table: 
         steps[kind] *= 1.2 if new < bound else 0.85
         if new < bound:
             cost = new
-            _copy(trial, state)
+            copy_into(trial, state)
         for a in range(7):
             visited[a, i] = state[a] - box[a]
     mean, covariance = np.empty(7), np.empty((7, 7))
@@ -85,7 +85,7 @@ def sample(box: Array, problem: Problem, evidence: Evidence, count: int, table: 
 
 @kernel
 def _move(box: Array, kind: int, amount: float, camera: Array, out: Array) -> None:
-    _copy(box, out)
+    copy_into(box, out)
     cos, sin = np.cos(box[6]), np.sin(box[6])
     dx, dy = box[0] - camera[0], box[1] - camera[1]
     along = across = 0.0
@@ -113,6 +113,7 @@ def _move(box: Array, kind: int, amount: float, camera: Array, out: Array) -> No
 
 
 @kernel
-def _copy(source: Array, target: Array) -> None:
-    for a in range(7):
+def copy_into(source: Array, target: Array) -> None:
+    """Slice assignment, without the allocation and the long compile that Numba's own brings."""
+    for a in range(len(source)):
         target[a] = source[a]

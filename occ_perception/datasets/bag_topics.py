@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from occ_perception.config import Settings, is_own_output
+from occ_perception.config import Settings, camera_info_beside, is_own_output
 from occ_perception.datasets.bag_reader import BagReader
 from occ_perception.errors import InputError
 from occ_perception.inputs.sync import Stream
@@ -74,7 +74,7 @@ def _pictures(bag: BagReader) -> list[str]:
 def _camera_info(bag: BagReader, image: str) -> str:
     """The topic beside the image's, or else the one in the image's frame."""
     candidates = bag.topics(CAMERA_INFO)
-    beside = image.removesuffix("/compressed").rpartition("/")[0] + "/camera_info"
+    beside = camera_info_beside(image)
     if beside in candidates:
         return beside
     if not candidates:

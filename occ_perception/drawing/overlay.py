@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from occ_perception.arrays import Array
 from occ_perception.drawing.style import caption, colour, draw_lines, draw_tag
 from occ_perception.frames import View
-from occ_perception.geometry.boxes import EDGES, area_2d, corners
+from occ_perception.geometry.boxes import area_2d, corners, edges_ahead
 from occ_perception.geometry.transforms import apply, inverse
 from occ_perception.objects import Object
 
@@ -22,16 +20,9 @@ def draw_overlay(view: View, objects: Sequence[Object], boxes: Mapping[str, Arra
     shown.sort(key=lambda pair: float(area_2d(pair[1])))
     for item, _ in shown:
         if (box := boxes.get(item.track)) is not None:
-            edges = _ahead(apply(camera_from_output, corners(box))[np.array(EDGES)])
+            edges = edges_ahead(apply(camera_from_output, corners(box)), _NEAR)
             draw_lines(picture, view.camera.project(edges), colour(item), max(1, round(view.camera.height / 500)))
     taken: list[Array] = []
     for item, box2d in reversed(shown):
         draw_tag(picture, caption(item), box2d[0], box2d[1], colour(item), taken)
     return picture
-
-
-def _ahead(edges: Array) -> Array:
-    """The parts of segments that lie in front of the camera."""
-    edges = edges[edges[..., 2].max(axis=1) > _NEAR]
-    run = edges[:, ::-1] - edges
-    return edges + run * (np.maximum(_NEAR - edges[..., 2:], 0) / np.maximum(run[..., 2:], 1e-9))

@@ -44,6 +44,14 @@ def corners(box: Array) -> Array:
     return place(_UNIT_CORNERS, box)
 
 
+def edges_ahead(optical_corners: Array, near: float) -> Array:
+    """N x 2 x 3: the parts of a box's edges that lie more than `near` in front of the camera."""
+    edges = optical_corners[np.array(EDGES)]
+    edges = edges[edges[..., 2].max(axis=1) > near]
+    run = edges[:, ::-1] - edges
+    return edges + run * (np.maximum(near - edges[..., 2:], 0) / np.maximum(run[..., 2:], 1e-9))
+
+
 def transform_box(target_from_source: Array, box: Array) -> Array:
     """The box in another z-up frame."""
     heading = target_from_source[:2, :2] @ (np.cos(box[6]), np.sin(box[6]))

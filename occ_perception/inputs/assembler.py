@@ -26,7 +26,7 @@ class Assembler:
 
     def __init__(self, settings: Settings, lead: str, report: Callable[[str], None]) -> None:
         self._settings, self._lead, self._report = settings, lead, report
-        self._class_names = class_names(settings)
+        self.class_names = class_names(settings)
         self.tree = TransformTree()
         self.infos: dict[str, Message] = {}
         """The latest camera info of each camera."""
@@ -93,7 +93,7 @@ class Assembler:
             camera,
             output_from_optical @ optical_from_camera,
             _image(parts["image"], camera) if "image" in parts else None,
-            None if found is None else read_detections(found, self._class_names, parts.get("masks")),
+            None if found is None else read_detections(found, self.class_names, parts.get("masks")),
             None if depth is None else read_depth(depth),
             name,
             frame_of(lead),

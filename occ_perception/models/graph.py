@@ -17,7 +17,7 @@ from occ_perception.models.recipe import Recipe, pooling
 
 _OUTPUTS = {"detection": ("logits", "pred_boxes"), "depth": ("predicted_depth",)}
 _LOADERS = {"detection": "AutoModelForObjectDetection", "depth": "AutoModelForDepthEstimation", "masks": "Sam2Model"}
-_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 _OPSET = 17  # The first with LayerNormalization, which must be one node to be kept in FP32.
 
 
@@ -30,7 +30,7 @@ class Graph(nn.Module):
         self.recipe = recipe
         options = read_json(Path(recipe.folder, "preprocessor_config.json"))
         scale = options.get("rescale_factor", 1 / 255) if options.get("do_rescale", True) else 1.0
-        mean, std = options.get("image_mean") or _IMAGENET_MEAN, options.get("image_std") or _IMAGENET_STD
+        mean, std = options.get("image_mean") or IMAGENET_MEAN, options.get("image_std") or IMAGENET_STD
         if not options.get("do_normalize", True):
             mean, std = 0.0, 1.0
         self.register_buffer("mean", torch.tensor(mean).reshape(1, -1, 1, 1) / scale)

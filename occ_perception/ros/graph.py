@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from occ_perception.config import Settings, sensor_topic
+from occ_perception.config import Settings, camera_info_beside, sensor_topic
 from occ_perception.errors import InputError
 
 NODES = ("detection_node", "depth_node", "box_node", "scoring_node", "viz_node")
@@ -31,7 +31,7 @@ def remappings(settings: Settings, image: str, camera_info: str, points: str) ->
     images, infos, clouds = (
         [topic.strip() for topic in text.split(",") if topic.strip()] for text in (image, camera_info, points)
     )
-    infos = infos or ["".join(topic.removesuffix("/compressed").rpartition("/")[:2]) + "camera_info" for topic in images]
+    infos = infos or [camera_info_beside(topic) for topic in images]
     rules = []
     for kind, topics, setting in (
         ("image", images, "cameras"),

@@ -52,10 +52,7 @@ class Player:
 
     def play(self, messages: Callable[[], Iterable[tuple[str, Message]]], results: Sequence[str]) -> None:
         """Publish everything. `results` are topics being listened to, that answer each of the first camera's frames."""
-        cameras, networks = (
-            self._settings.cameras,
-            {"detections_2d": DETECTIONS_2D} if "detection_node" in self._processes.nodes else {},
-        )
+        cameras, networks = self._settings.cameras, {"detections_2d": DETECTIONS_2D}
         networks |= {"depth": IMAGE} if uses_depth_network(self._settings) else {}
         answers = {
             sensor_topic(name, cameras, "image"): [sensor_topic(name, cameras, t) for t in networks] for name in cameras

@@ -7,7 +7,6 @@ from occ_perception.inputs.sync import FUSED, Bundle
 from occ_perception.messages.clouds import obstacles_message
 from occ_perception.messages.objects import objects_2d_message, objects_3d_message, read_foreign_boxes, read_objects
 from occ_perception.messages.types import CLOUD, DETECTIONS_2D, DETECTIONS_3D, frame_of, header
-from occ_perception.models.labels import class_names
 from occ_perception.objects import Object
 from occ_perception.occlusion.health import DepthHealth
 from occ_perception.occlusion.scorer import Scorer, best_views
@@ -50,7 +49,7 @@ class ScoringNode(FrameStage):
                 else:
                     boxes = bundle.messages[source]
                     pose = self.assembler.place(boxes, frame.frame_id, frame.odom_from_output)
-                    objects = self._scorer.link(scene, read_foreign_boxes(boxes, pose, class_names(self.settings)))
+                    objects = self._scorer.link(scene, read_foreign_boxes(boxes, pose, self.assembler.class_names))
                 self._publish(frame, self._scorer(scene, objects))
 
     def _publish(self, frame: Frame, by_camera: dict[str, list[Object]]) -> None:

@@ -26,9 +26,9 @@ class Ground(NamedTuple):
     y: float
 
 
-def level_ground(height: float = 0.0, sigma: float = _UNKNOWN) -> Ground:
+def level_ground(height: float = 0.0) -> Ground:
     """Ground that no return has measured."""
-    return Ground(np.full((2, 2), height), np.full((2, 2), sigma), 0.0, 0.0)
+    return Ground(np.full((2, 2), height), np.full((2, 2), _UNKNOWN), 0.0, 0.0)
 
 
 def estimate_ground(points: Array) -> Ground | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from occ_perception.arrays import Array
-from occ_perception.geometry.boxes import EDGES, corners, transform_box
+from occ_perception.geometry.boxes import corners, edges_ahead, transform_box
 from occ_perception.geometry.camera import Camera
 from occ_perception.geometry.transforms import apply, inverse
 from occ_perception.objects import Object
@@ -19,7 +19,6 @@ _NEAR = 0.01
 _WIDEST_TANGENT = 6.0
 """A silhouette that passes the camera has no end in the image plane, so it is cut about 80 degrees off the axis."""
 _TRUNCATION_GRID = 96
-_EDGES = np.array(EDGES)
 
 
 @dataclass(frozen=True)
@@ -79,12 +78,9 @@ def _seen(
 
 def _window(box: Array, shot: Shot) -> Array | None:
     """The unclipped image bounds of the part of a box that is ahead of the camera; None if they miss the image."""
-    points = apply(inverse(shot.pose), corners(box))
-    ahead = points[:, 2] > _NEAR
-    if not ahead.any():
+    points = edges_ahead(apply(inverse(shot.pose), corners(box)), _NEAR).reshape(-1, 3)
+    if not len(points):
         return None
-    a, b = points[_EDGES[ahead[_EDGES[:, 0]] != ahead[_EDGES[:, 1]]].T]
-    points = np.concatenate([points[ahead], a + (b - a) * (_NEAR - a[:, 2:]) / (b - a)[:, 2:]])
     points[:, :2] = np.clip(points[:, :2], -_WIDEST_TANGENT * points[:, 2:], _WIDEST_TANGENT * points[:, 2:])
     pixels = shot.lens.project(points)
     low, high = pixels.min(axis=0), pixels.max(axis=0)

@@ -13,6 +13,7 @@ from occ_perception.geometry.boxes import wrap_angle
 
 YAW, VX, VY = 6, 7, 8
 _STILL, _MOVING = 0, 1
+_MOVING_AT_FIRST = 0.3
 _SWITCHES_PER_SECOND = 0.15
 _DRIFT = np.array([[0.25, 0.25, 0.2, 0.3, 0.05, 0.06, 0.06, 0, 0], [0.25, 0.25, 0.2, 0.1, 0.02, 0.03, 0.06, 0, 0]]) ** 2
 """Variance that a car's state gains in a second, standing and moving. Successive fits repeat each other's errors, so the
@@ -28,11 +29,11 @@ _CONVINCED = 0.9
 class Motion:
     """The state x, y, z, length, width, height, yaw, vx, vy under each of the two models."""
 
-    def __init__(self, box: Array, covariance: Array, top_speed: float, moving: float) -> None:
+    def __init__(self, box: Array, covariance: Array, top_speed: float) -> None:
         self._means, self._covariances = np.zeros((2, 9)), np.zeros((2, 9, 9))
         self._means[:, :7], self._covariances[:, :7, :7] = box, covariance
         self._covariances[_MOVING, VX, VX] = self._covariances[_MOVING, VY, VY] = (top_speed / 3) ** 2
-        self._weights = np.array([1 - moving, moving])
+        self._weights = np.array([1 - _MOVING_AT_FIRST, _MOVING_AT_FIRST])
         self.state, self.covariance = _blend(self._means, self._covariances, self._weights)
 
     @property

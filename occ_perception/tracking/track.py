@@ -22,7 +22,6 @@ _LOST = 2
 """After so many fits in a row that are far off, it is the track that is wrong."""
 _FACING_MEMORY = 0.85
 _TILT = 0.03
-_MOVING_AT_FIRST = 0.3
 _REMEMBERED_POINTS = 64
 _STILL = 0.9
 """The probability of standing still above which a track keeps its points."""
@@ -33,9 +32,7 @@ class Track:
 
     def __init__(self, fit: Fit, world_from_output: Array) -> None:
         self.name, self.kind, self.score, self.existence = "", fit.kind, fit.score, fit.existence
-        self.motion = Motion(
-            *transform_estimate(world_from_output, fit.box, fit.covariance), fit.kind.top_speed, _MOVING_AT_FIRST
-        )
+        self.motion = Motion(*transform_estimate(world_from_output, fit.box, fit.covariance), fit.kind.top_speed)
         self.fits = {fit.camera: fit}
         """This frame's fits, by camera."""
         self.last_fit, self.frames_seen, self.unseen_for, self.seen_through = fit, 1, 0.0, 0
@@ -66,7 +63,7 @@ class Track:
         box, covariance = transform_estimate(world_from_output, fit.box, fit.covariance)
         self._outliers = self._outliers + 1 if self.motion.update(box, covariance, age, has_ego_pose) else 0
         if self._outliers >= _LOST:
-            self.motion = Motion(box, covariance, fit.kind.top_speed, _MOVING_AT_FIRST)
+            self.motion = Motion(box, covariance, fit.kind.top_speed)
             self._outliers, self._facing = 0, 0.0
         if not self.fits:
             self.frames_seen, self._evidence = self.frames_seen + 1, self._evidence + fit.existence

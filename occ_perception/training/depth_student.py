@@ -10,11 +10,10 @@ from torch import nn
 from occ_perception.arrays import Array
 from occ_perception.errors import InputError
 from occ_perception.models.depth import CPU_PIXELS, PATCH, TAUGHT_PIXELS
-from occ_perception.models.graph import load_model, quiet
+from occ_perception.models.graph import IMAGENET_MEAN, IMAGENET_STD, load_model, quiet
 from occ_perception.models.hub import Checkpoint
 from occ_perception.training.depth_examples import MAX_DEPTH
 
-_MEAN, _STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 _TYPICAL_DEPTH = 15.0
 
 
@@ -41,7 +40,7 @@ class Student:
     @torch.no_grad()
     def features(self, image: Array) -> torch.Tensor:
         """Layers x rows x columns x channels, in half precision."""
-        pixels = (torch.tensor(image) / 255 - torch.tensor(_MEAN)) / torch.tensor(_STD)
+        pixels = (torch.tensor(image) / 255 - torch.tensor(IMAGENET_MEAN)) / torch.tensor(IMAGENET_STD)
         layers = self.model.backbone(pixels.permute(2, 0, 1)[None].to(self.device)).feature_maps
         return torch.cat(layers)[:, 1:].unflatten(1, (image.shape[0] // PATCH, -1)).half().cpu()
 
@@ -56,7 +55,7 @@ class Student:
         self.model.config.update({TAUGHT_PIXELS: CPU_PIXELS})
         with quiet():
             self.model.save_pretrained(folder)
-        options = {"image_processor_type": "DPTImageProcessor", "image_mean": _MEAN, "image_std": _STD}
+        options = {"image_processor_type": "DPTImageProcessor", "image_mean": IMAGENET_MEAN, "image_std": IMAGENET_STD}
         side = round(CPU_PIXELS**0.5)
         options |= {"size": {"height": side, "width": side}, "keep_aspect_ratio": True, "ensure_multiple_of": PATCH}  # type: ignore[dict-item]
         (folder / "preprocessor_config.json").write_text(json.dumps(options, indent=2))

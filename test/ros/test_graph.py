@@ -79,7 +79,7 @@ def test_detector_depth_and_scoring_with_no_lidar_and_no_box_node(street_bag, tm
         player.play(open_recording(street_bag, settings).messages, ["scored_3d"])
     assert len(heard) == 8
     cars = [item for item in read_objects(heard[-1]) if item.label == "car" and item.detections]
-    assert sum(None not in (car.occlusion, car.visible_fraction, car.two_cue) for car in cars) > 0.7 * len(cars)
+    assert cars and all(None not in (car.occlusion, car.visible_fraction, car.two_cue) for car in cars)
     assert "lidar" not in {car.range_source for car in cars}
 
 
