@@ -24,7 +24,7 @@ lint: setup
 	$(BIN)/mypy
 
 # Tests that start nodes have deadlines, so they get the machine to themselves.
-LIVE := test/ros test/cli/test_bench.py test/test_safety.py
+LIVE := test/ros test/cli/test_bench.py test/test_safety.py test/support/test_stopping.py
 
 test: lint references
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(addprefix --ignore=,$(LIVE))

@@ -15,6 +15,7 @@ MANIFEST = ElementTree.parse(Path(__file__).with_name("package.xml"))
 # tools/install.py reads these three, so they stay literals.
 REQUIRED = [
     "backports.zstd>=1.0; python_version < '3.14'",
+    "coverage>=7.6.1",  # Numba imports any coverage that it finds, and fails on Ubuntu's
     "filelock>=3.10",
     "huggingface_hub>=0.26",
     "lz4>=3.1",
@@ -28,12 +29,15 @@ REQUIRED = [
     "tqdm>=4.60",
 ]
 EXTRAS = {
-    "export": ["torch>=2.5", "transformers>=4.56", "timm>=1.0", "onnx>=1.16", "pillow>=9"],
+    "export": ["torch>=2.6", "transformers>=4.56", "timm>=1.0", "onnx>=1.16", "pillow>=10.0.1"],
     "openvino": ["openvino>=2024.6", "nncf>=2.14"],
     "tensorrt": ["cuda-bindings>=12.8", "tensorrt-rtx-cu13>=1.7; platform_machine == 'x86_64'"],
     "meshes": ["trimesh>=4.6"],
-    "evaluation": ["jinja2>=3", "matplotlib>=3.5", "shapely>=2"],
-    "annotation": ["kiss-icp>=1.2", "imageio-ffmpeg>=0.5", "trimesh>=4.6", "pillow>=9"],
+    "evaluation": [
+        "jinja2>=3",
+        "matplotlib>=3.5",
+    ],
+    "annotation": ["kiss-icp>=1.2", "imageio-ffmpeg>=0.5", "trimesh>=4.6", "pillow>=10.0.1"],
     "ray": ["ray>=2.30"],
     "demo": ["imageio-ffmpeg>=0.5"],
     "test": [
@@ -41,6 +45,7 @@ EXTRAS = {
         "pytest-xdist",
         "hypothesis",
         "scikit-learn",
+        "shapely>=2",
         "ruff",
         "mypy",
         "types-PyYAML",

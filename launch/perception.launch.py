@@ -71,12 +71,14 @@ def _nodes(context: LaunchContext) -> list[Action]:
         nodes.append(node(executable=RECORDER, arguments=[str(bag)], sigterm_timeout=str(CLOSING_SECONDS)))
     layout = Path(get_package_share_directory(PACKAGE), "config", "perception.rviz")
     rviz = Node(
-        package="rviz2",
-        executable="rviz2",
+        package=PACKAGE,
+        executable="occ-perception",
         namespace=given["namespace"],
-        arguments=["-d", str(layout), "-f", settings.output_frame or "base_link"],
-        parameters=[clock],
+        arguments=["rviz", str(layout)],
+        parameters=[values, clock],
         remappings=rules,
+        additional_env=environment(),
+        output="screen",
         condition=IfCondition(given["rviz"]),
     )
     return [*nodes, rviz]

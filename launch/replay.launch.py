@@ -13,6 +13,7 @@ from launch_ros.actions import Node
 
 from launch import Action, LaunchContext, LaunchDescription
 from occ_perception.ros.graph import CLOSING_SECONDS, stop_on_bad_input
+from occ_perception.support.files import user_path
 
 PACKAGE = "occ_perception"
 OPTIONS = {
@@ -53,7 +54,7 @@ def _replay(context: LaunchContext) -> list[Action]:
     replay = Node(
         package=PACKAGE,
         executable="occ-perception",
-        arguments=["replay", str(Path(given["bag"]).expanduser().absolute()), *words],
+        arguments=["replay", str(user_path(given["bag"]).absolute()), *words],
         output="screen",
         emulate_tty=True,
         sigterm_timeout=str(CLOSING_SECONDS),

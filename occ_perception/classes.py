@@ -8,7 +8,8 @@ import numpy as np
 from occ_perception.config import Settings
 from occ_perception.errors import InputError
 from occ_perception.geometry.shapes import SHAPES, Shape
-from occ_perception.models.failures import require
+from occ_perception.support.files import user_path
+from occ_perception.support.optional import require
 
 Triple = tuple[float, float, float]
 
@@ -81,7 +82,7 @@ class Catalogue:
 def _custom_variant(name: str, text: str) -> Variant:
     spread = (0.15, 0.15, 0.15)
     if Path(text).suffix.lower() in (".obj", ".ply", ".stl", ".gltf", ".glb"):
-        return Variant(*_mesh_shape(Path(text).expanduser()), spread)
+        return Variant(*_mesh_shape(user_path(text)), spread)
     try:
         length, width, height = map(float, text.replace("x", " ").replace(", ", " ").split())
     except ValueError:

@@ -3,14 +3,14 @@
 import difflib
 import math
 import re
+import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from occ_perception.errors import InputError
+from occ_perception.support.yaml_text import read_yaml
 
 
 def _setting(default: Any, description: str, **rules: Any) -> Any:
@@ -89,6 +89,8 @@ class Settings:
             object.__setattr__(self, "ego_box", " ".join(map(str, self.ego_box)))
         for spec in fields(self):
             value = _typed(spec.name, getattr(self, spec.name), spec.default)
+            if "\0" in "".join(value if isinstance(value, str | tuple) else ()):
+                raise InputError(f"setting '{spec.name}' holds a NUL character; remove it")
             choices, limits = spec.metadata.get("choices"), spec.metadata.get("limits")
             if choices and value not in choices:
                 raise InputError(f"setting '{spec.name}' is {value!r}; use one of: {', '.join(choices)}")
@@ -140,29 +142,19 @@ class Settings:
         return limits
 
     @classmethod
-    def load(cls, path: str | Path) -> "Settings":
-        """Read a ROS parameter file, or a plain YAML mapping of settings."""
+    def load(cls, *paths: str | Path) -> "Settings":
+        """Read ROS parameter files, or plain YAML mappings of settings. A later file overrides an earlier one."""
         values: dict[str, Any] = {}
-        for name, value in _leaves(read_yaml(path, "settings")):
-            if str(values.setdefault(name, value)) != str(value):
-                raise InputError(f"{path} gives '{name}' two values; keep one")
+        for path in paths:
+            own: dict[str, Any] = {}
+            for name, value in _leaves(read_yaml(path, "settings")):
+                if own.setdefault(name, value) is not value and own[name] != value:
+                    raise InputError(f"{path} gives '{name}' two values; keep one")
+            values |= own
         return cls().updated({name: value for name, value in values.items() if not is_ros_parameter(name)})
 
 
 TUNABLE = tuple(spec.name for spec in fields(Settings) if spec.metadata.get("tunable"))
-
-
-def read_yaml(path: str | Path, purpose: str) -> dict[Any, Any]:
-    """The mapping in a file that a user wrote."""
-    try:
-        tree = yaml.load(Path(path).expanduser().read_bytes(), _Loader) or {}
-    except OSError as error:
-        raise InputError(f"cannot read the {purpose} file {path}: {error.strerror}; check the path") from error
-    except yaml.YAMLError as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}; correct it") from error
-    if not isinstance(tree, dict):
-        raise InputError(f"{path} holds no {purpose}; write one 'name: value' a line")
-    return tree
 
 
 def sensor_topic(name: str, names: Sequence[str], topic: str) -> str:
@@ -199,17 +191,6 @@ def is_ros_parameter(name: str) -> bool:
     return name in ("use_sim_time", "start_type_description_service") or name.startswith("qos_overrides")
 
 
-class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which plain YAML loading silently keeps the last."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value]
-        for key in keys:
-            if keys.count(key) > 1:
-                raise yaml.YAMLError(f"'{key}' appears twice")
-        return super().construct_mapping(node, deep)
-
-
 def _leaves(tree: dict[Any, Any]) -> list[tuple[str, Any]]:
     """Names and values, from below any node names and `ros__parameters`."""
     found = []
@@ -233,11 +214,11 @@ def _typed(name: str, value: Any, default: Any) -> Any:
         try:
             if not isinstance(value, bool) and math.isfinite(float(value)):
                 return float(value)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             pass
     elif isinstance(default, str) and (isinstance(value, Path) or (value is None and not default)):
         return str(value or "")
     elif type(value) is type(default):
         return value
     expected = {tuple: "a list of text", float: "a number", bool: "true or false", str: "text"}[type(default)]
-    raise InputError(f"setting '{name}' is {value!r}; it must be {expected}")
+    raise InputError(f"setting '{name}' is {reprlib.repr(value)}; it must be {expected}")

@@ -16,10 +16,10 @@ import pytest
 
 from occ_perception import Settings
 from occ_perception.datasets.bag_writer import write_bag
-from occ_perception.datasets.network_cache import NetworkCache
 from occ_perception.messages.clouds import cloud_message
 from occ_perception.messages.types import header
 from occ_perception.models.detector import Detector
+from occ_perception.models.output_cache import OutputCache
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "occ_perception"]
@@ -89,8 +89,8 @@ print(hits(), hits())
 
 
 def test_a_damaged_or_pickled_entry_of_the_network_cache_is_computed_again(street_run, tmp_path):
-    detector, cache, image = Detector(Settings()), NetworkCache(tmp_path), np.zeros((375, 1242, 3), np.uint8)
-    cache.attach(detector)
+    detector, cache, image = Detector(Settings()), OutputCache(tmp_path), np.zeros((375, 1242, 3), np.uint8)
+    detector.cache = cache
     detector(image)
     (entry,) = tmp_path.iterdir()
     entry.write_bytes(entry.read_bytes()[:999])

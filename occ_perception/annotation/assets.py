@@ -20,7 +20,7 @@ from occ_perception.errors import InputError
 from occ_perception.geometry.boxes import place
 from occ_perception.geometry.shapes import LOWER_PLANES, Shape
 from occ_perception.geometry.transforms import apply, inverse
-from occ_perception.models.failures import first_line
+from occ_perception.support.optional import first_line
 
 MESH_SUFFIXES = (".glb", ".gltf", ".obj", ".ply")
 _POINTS = 30_000

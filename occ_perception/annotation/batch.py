@@ -13,7 +13,8 @@ from occ_perception.annotation.output import Output
 from occ_perception.annotation.progress import label_part
 from occ_perception.annotation.workers import Here, Workers
 from occ_perception.errors import InputError
-from occ_perception.models.failures import first_line
+from occ_perception.support.optional import first_line
+from occ_perception.support.stopping import raise_if_stopped
 
 _log = logging.getLogger(__name__)
 Outcome = tuple[Output, dict[str, Any] | None, list[str]]
@@ -22,6 +23,7 @@ Outcome = tuple[Output, dict[str, Any] | None, list[str]]
 
 def describe(error: Exception) -> str:
     """One line. Only bad input comes with its own fix."""
+    raise_if_stopped()  # then the error is only the interrupt in disguise
     _log.debug("a recording failed", exc_info=error)
     return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {first_line(error)}"
 

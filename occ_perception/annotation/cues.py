@@ -12,7 +12,6 @@ from occ_perception.annotation.job import Job
 from occ_perception.annotation.stretch import KEY_PERIOD_NS, is_key_frame
 from occ_perception.arrays import Array
 from occ_perception.config import Settings
-from occ_perception.datasets.network_cache import NetworkCache
 from occ_perception.detections import Detections
 from occ_perception.frames import Frame
 from occ_perception.geometry.boxes import area_2d, intersection_2d, iou_2d
@@ -21,10 +20,13 @@ from occ_perception.models.detector import Detector
 from occ_perception.models.features import Features
 from occ_perception.models.labels import VEHICLES
 from occ_perception.models.network import Network
+from occ_perception.models.output_cache import OutputCache
 from occ_perception.models.segmenter import Segmenter
 from occ_perception.models.zero_shot import ZeroShotDetector
 from occ_perception.scene import Scene
 from occ_perception.scene.body import Body
+from occ_perception.support.archives import pack_arrays, read_arrays
+from occ_perception.support.files import replace_file
 
 _MASKED_HEIGHT = 0.025
 """Radians: the mask of a smaller detection says no more than its box."""
@@ -49,12 +51,10 @@ class Cues:
         """
         frame, key = self._body.mark(frame), is_key_frame(frame, last_stamp_ns)
         spared = index % 2 == 1 and (frame.standalone or frame.stamp_ns - (last_stamp_ns or 0) > KEY_PERIOD_NS)
-        if path is not None and path.is_file():
-            with np.load(path) as kept:
-                parts = [
-                    [kept.get(f"{name}{i}") for name in ("boxes", "scores", "classes", "masks")]
-                    for i in range(len(frame.views))
-                ]
+        if path is not None and (kept := read_arrays(path)):
+            parts: Any = [
+                [kept.get(f"{name}{i}") for name in ("boxes", "scores", "classes", "masks")] for i in range(len(frame.views))
+            ]
             return _with(
                 frame, [Detections(boxes, scores, tuple(names.tolist()), masks) for boxes, scores, names, masks in parts]
             )
@@ -69,8 +69,7 @@ class Cues:
             arrays = {
                 f"{name}{i}": a for i, v in enumerate(frame.views) for name, a in vars(v.detections).items() if a is not None
             }
-            np.savez_compressed(scratch := path.with_suffix(".new.npz"), **arrays)
-            scratch.replace(path)
+            replace_file(path, pack_arrays(arrays, compress=True))
         return frame
 
     @property
@@ -106,7 +105,7 @@ class Cues:
 
     def _cached(self, network: _Network) -> _Network:
         if self._job.cache is not None:
-            NetworkCache(self._job.cache).attach(network)
+            network.cache = OutputCache(self._job.cache)
         return network
 
     def _completed(self, frame: Frame, spared: bool) -> list[Detections]:

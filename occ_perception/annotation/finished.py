@@ -26,6 +26,8 @@ class Finished:
     left_out: Array
     validation: bool
     """Whether it is in the last fifth of the recording."""
+    output_from_rectified: Array | None = None
+    """Of a KITTI input."""
 
     @classmethod
     def of(cls, frame: Frame, entry: dict[str, Any], place: float) -> "Finished":
@@ -33,6 +35,15 @@ class Finished:
         views = {camera: [_object(row) for row in rows] for camera, rows in entry["views"].items()}
         left_out = np.reshape(entry["left_out"], (-1, 7))
         return cls(frame, np.array(entry["pose"]), entry["begins"], views, left_out, place >= 1 - _VALIDATION)
+
+    def source(self) -> dict[str, Any]:
+        """Which frame of the recording this is, for an export's list of samples."""
+        frame = self.frame
+        facts = {"sequence": frame.sequence, "frame": frame.name, "stamp_ns": frame.stamp_ns}
+        facts |= {"standalone": frame.standalone, "frame_id": frame.frame_id}
+        if self.output_from_rectified is not None:
+            facts["output_from_rectified"] = self.output_from_rectified.tolist()
+        return facts
 
     def cloud(self, target_from_output: Array) -> Array:
         """All LiDARs' finite returns as x, y, z and an intensity from 0 to 1."""
@@ -52,7 +63,7 @@ class Finished:
         return self.frame.scans[0].output_from_lidar[:3, 3] if self.frame.scans else np.zeros(3)
 
 
-class Export(Protocol):
+class DatasetWriter(Protocol):
     """Takes a recording's frames in order."""
 
     def add(self, finished: Finished) -> None:

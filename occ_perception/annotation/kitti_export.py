@@ -1,7 +1,9 @@
 """A KITTI object dataset, with a sample for each camera of each frame."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import cv2
@@ -9,7 +11,9 @@ import numpy as np
 
 from occ_perception.annotation.finished import Finished
 from occ_perception.arrays import Array
+from occ_perception.datasets.exported_labels import SAMPLES
 from occ_perception.datasets.kitti_results import result_line
+from occ_perception.datasets.text import expecting, read_json_lines
 from occ_perception.frames import View
 from occ_perception.geometry.projection import image_boxes
 from occ_perception.geometry.transforms import apply, from_euler, inverse
@@ -19,12 +23,27 @@ from occ_perception.scene.segments import ground_points
 _GROUND_RANGE = 40.0
 _FOLDERS = ("image_2", "velodyne", "calib", "label_2", "planes")
 
+_Source = tuple[str | None, str, str]
+"""A sample's sequence, frame and camera."""
+
+
+def sample_names(folder: Path) -> dict[_Source, str]:
+    """The names that an earlier export to this folder gave its samples."""
+    if not (path := folder / SAMPLES).is_file():
+        return {}
+    with expecting(path, "a list of samples"):
+        return {(row["sequence"], row["frame"], row["camera"]): f"{int(row['sample']):06d}" for row in read_json_lines(path)}
+
 
 class KittiExport:
     """Each sample's LiDAR frame is level and turned to face where its camera does, as training code assumes."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder, self._splits = folder, {"train": list[str](), "val": list[str](), "test": list[str]()}
+    def __init__(self, folder: Path, names: Mapping[_Source, str]) -> None:
+        """Samples that already have `names` keep them, since the user may have corrected their labels."""
+        self._folder = folder
+        self._names = names
+        self._numbers = count(max(map(int, names.values()), default=-1) + 1)
+        self._splits: dict[str, list[str]] = {"train": [], "val": [], "test": []}
         for name in ("ImageSets", *(f"{split}/{name}" for split in ("training", "testing") for name in _FOLDERS)):
             (folder / name).mkdir(parents=True)
 
@@ -32,7 +51,8 @@ class KittiExport:
         frame, ground = finished.frame, ground_points(Scene.of(finished.frame, _GROUND_RANGE))
         for view in frame.views:
             assert view.image is not None
-            name, axis = f"{sum(map(len, self._splits.values())):06d}", view.output_from_camera[:3, 2]
+            name = self._names.get((frame.sequence, frame.name, view.name)) or f"{next(self._numbers):06d}"
+            axis = view.output_from_camera[:3, 2]
             self._splits["val" if finished.validation else "train"].append(name)
             output_from_lidar = from_euler(0, 0, np.arctan2(axis[1], axis[0]), finished.lidar_place)
             camera_from_output = inverse(view.output_from_camera)
@@ -45,9 +65,10 @@ class KittiExport:
             }
             for pattern, content in files.items():
                 (self._folder / "training" / pattern.format(name)).write_bytes(content)
-            with (self._folder / "samples.jsonl").open("a", encoding="utf-8") as file:
-                source = {"sequence": frame.sequence, "frame": frame.name, "camera": view.name, "stamp_ns": frame.stamp_ns}
-                file.write(json.dumps({"sample": name} | source) + "\n")
+            row = {"sample": name, "camera": view.name} | finished.source()
+            row |= {"output_from_camera": view.output_from_camera.tolist(), "same_pixels": view.optics is None}
+            with (self._folder / SAMPLES).open("a", encoding="utf-8") as file:
+                file.write(json.dumps(row) + "\n")
 
     def close(self) -> None:
         for split, names in (self._splits | {"trainval": self._splits["train"] + self._splits["val"]}).items():

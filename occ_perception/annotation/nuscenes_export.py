@@ -13,6 +13,7 @@ from scipy.spatial.transform import Rotation
 
 from occ_perception.annotation.finished import Finished
 from occ_perception.arrays import Array
+from occ_perception.datasets.exported_labels import SAMPLES
 from occ_perception.datasets.labels import points_in
 from occ_perception.datasets.nuscenes import Sample
 from occ_perception.datasets.nuscenes_labels import CLASSES
@@ -50,6 +51,8 @@ class NuScenesExport:
             token, pose = self._add_sensors(finished), finished.world_from_output
         else:
             token, pose = finished.frame.name, self._samples[finished.frame.name].global_from_base()
+        with (self._folder / SAMPLES).open("a", encoding="utf-8") as file:
+            file.write(json.dumps({"sample": token} | finished.source()) + "\n")
         objects, self._results[token] = best_views(finished.by_camera), []
         boxes = np.reshape([item.box for item in objects], (-1, 7))
         for item, count in zip(objects, np.nan_to_num(points_in(boxes, finished.frame.scans, np.eye(4))), strict=True):

@@ -9,9 +9,9 @@ from occ_perception.arrays import Array
 from occ_perception.frames import Frame
 from occ_perception.geometry.boxes import transform_box
 from occ_perception.geometry.transforms import apply, inverse
-from occ_perception.models.failures import require
 from occ_perception.scene.ground import estimate_ground
 from occ_perception.scene.sight import HEIGHT, measure_heights
+from occ_perception.support.optional import require
 
 _VOXEL = 0.5
 _OWN_BODY, _FARTHEST, _ABOVE_GROUND = 1.5, 100.0, 0.3

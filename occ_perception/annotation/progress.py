@@ -1,9 +1,11 @@
 """Label one part of a recording, a stretch at a time. What is on disk is never done again."""
 
 import json
+import logging
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +21,14 @@ from occ_perception.annotation.stretch import Stretch
 from occ_perception.config import Settings
 from occ_perception.datasets.kitti import Record
 from occ_perception.datasets.results import object_row, write_kitti, write_objects
-from occ_perception.datasets.staging import new_folder
-from occ_perception.datasets.text import read_json
+from occ_perception.datasets.text import expecting, read_json, read_json_lines
 from occ_perception.errors import InputError
+from occ_perception.frames import Frame
 from occ_perception.geometry.transforms import inverse
 from occ_perception.occlusion.scorer import best_views
+from occ_perception.support.files import new_folder, replace_file
 
+_log = logging.getLogger(__name__)
 CORE, CONTEXT = 200, 40
 """The frames of a stretch, and those on each side of it that are looked at too."""
 _START: dict[str, Any] = {
@@ -49,8 +53,43 @@ def state_of(folder: Path) -> dict[str, Any]:
     return read_json(done[-1] / "state.json") if done else _START
 
 
+def has_returns(frame: Frame) -> bool:
+    """Whether any LiDAR measured anything."""
+    points = (scan.points[:, :3] for scan in frame.scans)
+    return any((np.isfinite(each).all(axis=1) & each.any(axis=1)).any() for each in points)
+
+
+def _drop_damaged(folder: Path) -> None:
+    """A power cut can leave empty files. The stretch that has one is labelled again, with those after it."""
+    stretches = stretches_in(folder)
+    whole = len(list(takewhile(_is_whole, stretches)))
+    for stretch in reversed(stretches[whole:]):
+        _log.warning("%s is damaged, so it is labelled again", stretch)
+        shutil.rmtree(stretch)
+
+
+def _is_whole(stretch: Path) -> bool:
+    try:
+        with expecting(stretch, "a finished stretch"):
+            state = read_json(stretch / "state.json")
+            views = read_json_lines(stretch / "views.jsonl")
+            frames = read_json_lines(stretch / "frames.jsonl")
+            objects = read_json_lines(stretch / "objects.jsonl")
+            lists = [stretch / "tracks.json", *([stretch.parent / "faults.json"] if state["last"] else [])]
+            has_objects = any(rows for entry in views for rows in entry["views"].values())
+            return (
+                state.keys() >= _START.keys()
+                and all(isinstance(read_json(path), list) for path in lists)
+                and len(views) == len(frames) > 0
+                and has_objects == bool(objects)
+            )
+    except InputError:
+        return False
+
+
 def label_part(part: Part, settings: Settings, job: Job, folder: Path, show: bool = False) -> None:
     """Write a folder for each stretch. Until that is finished, each of its frames' detections are kept beside it."""
+    _drop_damaged(folder)
     if state_of(folder)["last"]:
         return
     recording, cues, others = part.open(), Cues(settings, job), OtherLabels(job.merge) if job.merge else None
@@ -60,12 +99,20 @@ def label_part(part: Part, settings: Settings, job: Job, folder: Path, show: boo
     stretch, done = Stretch(folder / "frames", settings), len(stretches_in(folder)) * CORE
     first = max(done - CONTEXT, 0)
 
+    without_returns = 0
+
     def finish(stop: int, last: bool) -> None:
+        if 2 * without_returns > count:
+            raise InputError(
+                f"{without_returns} of {count} frames have no LiDAR returns, so their labels would be guesses; "
+                "restore the clouds, or choose a part that has them with --start and --duration"
+            )
         own = [None] * (stop - done) if records is None else records[done:stop]
         _write_stretch(folder, stretch, range(done - first, stop - first), own, cues, job, others, last)
 
     count = 0
     for count, frame in enumerate(tqdm(recording, total=len(recording), unit="frame", disable=None if show else True), 1):
+        without_returns += not has_returns(frame)
         if count > done + CORE + CONTEXT:
             finish(done + CORE, False)
             stretch.keep_last(2 * CONTEXT)
@@ -77,7 +124,11 @@ def label_part(part: Part, settings: Settings, job: Job, folder: Path, show: boo
         stamp = frame.stamp_ns
     if not count:
         raise InputError("the recording has no frame; check its topics")
-    (folder / "faults.json").write_text(json.dumps(getattr(recording, "faults", [])), encoding="utf-8")
+    faults = list(getattr(recording, "faults", []))
+    if 0 < 2 * without_returns <= count:
+        faults.append(f"{without_returns} of {count} frames have no LiDAR returns, and are in no exported dataset")
+        _log.warning("%s", faults[-1])
+    replace_file(folder / "faults.json", json.dumps(faults).encode())
     finish(count, True)
     for scratch in ("frames", "cues"):
         shutil.rmtree(folder / scratch)

@@ -1,17 +1,15 @@
 """Where work runs: here, in local processes, or on a Ray cluster."""
 
 import logging
-import multiprocessing
 import os
 import queue
-import threading
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any, Protocol, TypeVar
 
 from occ_perception.errors import InputError
-from occ_perception.models.failures import first_line, require
+from occ_perception.support.children import Worker
+from occ_perception.support.optional import first_line, require
 
 _T = TypeVar("_T")
 _WORKER_BYTES = 2.5e9
@@ -43,43 +41,31 @@ class Here:
 
 
 class Processes:
-    """Each has its own pool, so one that crashes takes no other with it."""
+    """Each is a worker of its own, so one that crashes takes no other with it."""
 
     def __init__(self, count: int | None) -> None:
-        cores, memory = sorted(os.sched_getaffinity(0)), os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        self.count = count or max(min(len(cores), int(memory / _WORKER_BYTES)), 1)
-        self._idle: queue.LifoQueue[ProcessPoolExecutor | None] = queue.LifoQueue()
-        self._children = set(multiprocessing.active_children())
+        cores = len(os.sched_getaffinity(0))
+        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+        self.count = count or max(min(cores, int(memory / _WORKER_BYTES)), 1)
+        self._idle: queue.LifoQueue[Worker | None] = queue.LifoQueue()
+        self._started: list[Worker] = []
         for _ in range(self.count):
             self._idle.put(None)
 
     def call(self, function: Callable[..., _T], *arguments: Any) -> _T:
-        pool = self._idle.get() or ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _begin)
-        kept: ProcessPoolExecutor | None = pool
+        if (worker := self._idle.get()) is None:
+            self._started.append(worker := Worker())
         try:
-            return pool.submit(function, *arguments).result()
+            return worker.call(function, *arguments)
         except BrokenProcessPool as error:
-            kept = None
+            worker = None
             raise InputError("its process died; if memory ran out, lower --jobs") from error
         finally:
-            self._idle.put(kept)
+            self._idle.put(worker)
 
     def close(self) -> None:
-        for child in set(multiprocessing.active_children()) - self._children:
-            child.kill()
-
-
-def _begin() -> None:
-    """A worker reports warnings, and does not outlive a command that was killed."""
-
-    def watch() -> None:
-        parent = multiprocessing.parent_process()
-        assert parent is not None
-        parent.join()
-        os._exit(1)
-
-    logging.basicConfig(format="%(message)s")
-    threading.Thread(target=watch, daemon=True).start()
+        for worker in self._started:
+            worker.close()
 
 
 class Cluster:

@@ -9,8 +9,8 @@ import numpy as np
 from occ_perception.arrays import Array
 from occ_perception.benchmark.timing import Row, timed
 from occ_perception.config import Settings
-from occ_perception.models.failures import require
 from occ_perception.models.hub import fetch
+from occ_perception.support.optional import require
 
 STOCK, PAPER, PERCENTILE = "stock transformers detection", "the two-cue paper's recipe", "a numpy.percentile loop"
 _STOCK_RUNS, _PAPER_RUNS = 9, 3

@@ -2,9 +2,9 @@
 
 import json
 import resource
-import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import partial
@@ -23,6 +23,7 @@ from occ_perception.occlusion.two_cue import near_pixels
 from occ_perception.pipeline import Pipeline
 from occ_perception.profiles import uses_depth_network
 from occ_perception.scene import Scene
+from occ_perception.support.children import run_child
 from occ_perception.tracking.tracker import Tracker
 from occ_perception.warm_up import warm_up
 
@@ -86,12 +87,11 @@ def command(path: Path, topics: Sequence[str], settings: Settings) -> list[Row]:
             "--out",
             str(out),
         ]
-        results: list[subprocess.CompletedProcess[str]] = []
-        (whole,) = timed(
-            lambda _: results.append(subprocess.run(words, capture_output=True, text=True, check=False)), [0], 0
-        )
-        if results[0].returncode:
-            raise InputError(results[0].stderr.splitlines()[-1].removeprefix("error: "))
+        started = time.perf_counter()
+        status, printed = run_child(words)
+        whole = 1e3 * (time.perf_counter() - started)
+        if status:
+            raise InputError(printed.strip().rpartition("\n")[2].removeprefix("error: "))
         frames = json.loads((out / "run.json").read_text())["frames"]
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
     return [Row("occ-perception run, with start-up", [whole / frames], STOCK, peak, {"frames": frames})]

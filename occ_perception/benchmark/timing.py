@@ -1,14 +1,15 @@
 """Measurements, each made in a process of its own, and the table of them."""
 
-import multiprocessing
 import resource
 import time
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
+
+from occ_perception.support.children import Worker
 
 _T = TypeVar("_T")
 _PERCENTILES = (50, 95, 99)
@@ -38,8 +39,8 @@ def timed(work: Callable[[_T], object], items: Iterable[_T], warm: int = 1) -> l
 
 def apart(measure: Callable[..., list[Row]], *arguments: Any) -> list[Row]:
     """Measure in a new process, so that no case's threads or memory count against another. The first row gets its peak."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_with_peak, measure, *arguments).result()
+    with closing(Worker()) as worker:
+        return worker.call(_with_peak, measure, *arguments)
 
 
 def _with_peak(measure: Callable[..., list[Row]], *arguments: Any) -> list[Row]:

@@ -8,8 +8,8 @@ from importlib import metadata
 import cv2
 import numpy as np
 
-from occ_perception.models.failures import is_installed
 from occ_perception.models.runtime import has_nvidia_gpu, tensorrt_module
+from occ_perception.support.optional import is_installed
 
 
 def machine_lines() -> Iterator[tuple[str, str]]:
@@ -22,7 +22,9 @@ def machine_lines() -> Iterator[tuple[str, str]]:
         ("torch", "export", ("torch", "transformers")),
     ):
         if not all(map(is_installed, modules)):
-            yield f"runtime {name}", f"not installed; it comes with the '{extra}' extra"
+            from_apt = modules[0] == "tensorrt_rtx" and platform.machine() == "aarch64"
+            source = "apt's python3-libnvinfer and " if from_apt else ""
+            yield f"runtime {name}", f"not installed; it comes with {source}the '{extra}' extra"
         else:
             yield (
                 f"runtime {name}",

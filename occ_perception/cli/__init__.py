@@ -6,19 +6,42 @@ import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from pathlib import Path
+from typing import Any, NoReturn
 
 from occ_perception import __version__
-from occ_perception.errors import exit_status
+from occ_perception.support.files import user_path
+from occ_perception.support.stopping import exit_status
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self.register("type", Path, _path)
+
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"error: {message}; see {self.prog} --help\n")
 
 
+def _path(text: str) -> Path:
+    """A shell leaves the `~` in `--out=~/results` as it is, and an unset variable empty."""
+    if not text:
+        raise argparse.ArgumentTypeError("the path is empty")
+    return user_path(text)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a subcommand and return its exit status."""
+    log = logging.getLogger("occ_perception")
+    log.setLevel(logging.INFO)
+    log.addHandler(handler := logging.StreamHandler(sys.stderr))
+    try:
+        return exit_status(lambda: _run(argv))
+    finally:
+        log.removeHandler(handler)
+
+
+def _run(argv: Sequence[str] | None) -> None:
     parser = _Parser(prog="occ-perception", description="Tracked amodal 3D boxes with occlusion scores.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -28,10 +51,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.add_arguments(command)
         command.set_defaults(main=module.main)
     args = parser.parse_args(argv)
-    log, handler = logging.getLogger("occ_perception"), logging.StreamHandler(sys.stderr)
-    log.setLevel(logging.INFO)
-    log.addHandler(handler)
-    try:
-        return exit_status(lambda: args.main(args))
-    finally:
-        log.removeHandler(handler)
+    args.main(args)

@@ -16,19 +16,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("input", type=Path, metavar="INPUT", help="a labelled KITTI or nuScenes folder, or a bag with ground truth")
     add("--out", type=Path, metavar="DIR", help="the folder to create (default: the next free out/ablation-N)")
-    add("--only", nargs="+", metavar="ROW", help="just these rows of the table")
+    add("--only", nargs="+", action="extend", metavar="ROW", help="just these rows of the table")
     annotate.add_cues(parser)
 
 
 def main(args: argparse.Namespace) -> None:
     """Print a row of car figures for each variant."""
-    from occ_perception.models.failures import require
+    from occ_perception.support.optional import require
 
     require("annotation", "ablate", "trimesh", "PIL")
     from occ_perception.annotation.ablation import COLUMNS, VARIANTS, ablate
     from occ_perception.annotation.job import Job
-    from occ_perception.datasets.staging import new_folder, next_free
     from occ_perception.datasets.truth import open_labels
+    from occ_perception.support.files import new_folder, next_free
 
     if unknown := [name for name in args.only or () if name not in VARIANTS]:
         raise InputError(f"there is no row '{unknown[0]}'; choose among: {'; '.join(VARIANTS)}")

@@ -15,6 +15,7 @@ from occ_perception.annotation.method import CORRESPONDENCES, Method
 from occ_perception.cli import options
 from occ_perception.config import Settings
 from occ_perception.errors import InputError
+from occ_perception.support.files import check_writable, user_path
 
 if TYPE_CHECKING:
     from occ_perception.annotation.job import Job
@@ -69,7 +70,7 @@ def add_cues(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     """Label every input that is not yet labelled."""
-    from occ_perception.models.failures import require
+    from occ_perception.support.optional import require
 
     require("annotation", "annotate", "imageio_ffmpeg", "trimesh", "PIL")
     from occ_perception.annotation.batch import annotate, describe
@@ -111,9 +112,12 @@ def main(args: argparse.Namespace) -> None:
 def read_settings(args: argparse.Namespace) -> Settings:
     """Offline, the detector sees more pixels, and masks come from SAM unless the command line says otherwise."""
     settings = options.read_settings(args)
-    if settings.profile == "camera" or args.depth:
+    named = options.named_settings(args)
+    if settings.profile == "camera" or named.get("profile") == "fusion" or args.depth:
         raise InputError("annotate needs LiDAR, and uses no depth; leave 'profile' at auto, and leave out --depth")
-    chosen = args.mask_model is not None or any(entry.partition("=")[0].strip() == "mask_model" for entry in args.set)
+    options.refuse_settings(args, "in annotate, whose boxes all come from LiDAR", "box_model", "depth_model")
+    options.check_models(args.feature_model)
+    chosen = "mask_model" in named
     masks = settings.mask_model if chosen or settings.mask_model != "none" else MASK_MODEL
     return settings.updated(
         {"profile": "lidar", "mask_model": masks, "detector_megapixels": settings.detector_megapixels or MEGAPIXELS}
@@ -162,6 +166,16 @@ def _job(args: argparse.Namespace) -> "Job":
     for name in ("min_zero_shot_score", "min_likeness"):
         if not 0 <= (getattr(args, name) or 0) <= 1:
             raise InputError(f"--{name.replace('_', '-')} is {getattr(args, name)}; give a value from 0 to 1")
+    classes = tuple(dict.fromkeys(filter(None, map(class_name, args.classes.split(",")))))
+    if args.classes and not classes:
+        raise InputError("--classes names no class; write it as 'stroller, stone'")
+    if not classes:
+        options.refuse_options(args, "without --classes", "zero_shot_model", "min_zero_shot_score")
+    if not args.examples:
+        options.refuse_options(args, "without --examples", "min_likeness")
+    if not (args.examples or args.assets or args.correspondence == "dense"):
+        options.refuse_options(args, "without --examples, --assets or --correspondence dense", "feature_model")
+    options.check_models(args.zero_shot_model)
     names = ("zero_shot_model", "min_zero_shot_score", "feature_model", "min_likeness")
     given = {name: value for name in names if (value := getattr(args, name)) is not None}
     given |= {name: existing(path).resolve() for name in ("examples", "assets", "merge") if (path := getattr(args, name))}
@@ -173,7 +187,7 @@ def _job(args: argparse.Namespace) -> "Job":
         raise InputError(f"{args.assets} holds no glTF, OBJ or PLY mesh; check the path")
     return Job(
         Method(correspondence=args.correspondence),
-        tuple(dict.fromkeys(filter(None, map(class_name, args.classes.split(","))))),
+        classes,
         anchors=_absolute(args.export_anchors),
         exports=tuple(sorted(set(args.export))),
         video=not args.no_video,
@@ -193,6 +207,7 @@ def _named(paths: list[Path]) -> dict[str, Path]:
 
 def _lock(folder: Path, locks: ExitStack) -> None:
     """Until the command ends, no other may write there."""
+    check_writable(folder)
     folder.mkdir(parents=True, exist_ok=True)
     locks.callback(os.close, handle := os.open(folder, os.O_RDONLY))
     try:
@@ -202,4 +217,4 @@ def _lock(folder: Path, locks: ExitStack) -> None:
 
 
 def _absolute(path: Any) -> Any:
-    return None if path is None else path.expanduser().resolve()
+    return None if path is None else user_path(path).resolve()

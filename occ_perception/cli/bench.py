@@ -11,20 +11,22 @@ from typing import TYPE_CHECKING
 
 from occ_perception.cli import options
 from occ_perception.errors import InputError
+from occ_perception.support.files import check_writable
 
 if TYPE_CHECKING:
     from occ_perception.benchmark.timing import Row
 
 _CASES = ("lidar", "camera", "gpu", "run", "two_cue", "scaling", "live")
 _FRAMES = 40
+_SECONDS = 60.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's options."""
     add = parser.add_argument
     add("input", type=Path, nargs="?", metavar="INPUT", help="a bag or a dataset folder (default: a simulated drive)")
-    add("--cases", nargs="+", choices=_CASES, default=_CASES, metavar="CASE", help=f"some of: {', '.join(_CASES)}")
-    add("--seconds", type=float, default=60, help="how long to feed the live nodes at 10 Hz (default %(default)s)")
+    add("--cases", nargs="+", action="extend", choices=_CASES, metavar="CASE", help=f"some of: {', '.join(_CASES)}")
+    add("--seconds", type=float, help=f"how long to feed the live nodes at 10 Hz (default {_SECONDS:g})")
     add("--json", type=Path, metavar="FILE", help="a new file to write the figures to")
     options.add_settings(parser)
     options.add_topics(parser)
@@ -35,10 +37,17 @@ def main(args: argparse.Namespace) -> None:
     from occ_perception.benchmark.timing import summary, table
     from occ_perception.simulation import Rig, street, write_drive
 
+    args.cases = list(dict.fromkeys(args.cases or _CASES))
+    if "live" not in args.cases:
+        options.refuse_options(args, "without the live case", "seconds")
+    args.seconds = _SECONDS if args.seconds is None else args.seconds
+    options.read_settings(args)
     if not 0 < args.seconds < float("inf"):
         raise InputError(f"--seconds is {args.seconds}; give a time above 0")
     if args.json is not None and (args.json.exists() or not args.json.parent.is_dir()):
         raise InputError(f"cannot create {args.json}; give --json a new file in a folder that exists")
+    if args.json is not None:
+        check_writable(args.json.parent)
     with tempfile.TemporaryDirectory() as folder:
         path = args.input or Path(folder, "drive")
         if args.input is None:
@@ -60,7 +69,9 @@ def _measure(path: Path, args: argparse.Namespace) -> Iterator["Row"]:
     recording, settings = options.open_input(path, args, options.read_settings(args))
     frames, settings = list(islice(recording, _FRAMES)), resolve_profile(settings)
     images = [frame.views[0].image for frame in frames]
-    topics = [f"--{n.replace('_', '-')}={t}" for n in ("image", "camera_info", "points") for t in getattr(args, n) or ()]
+    topics = [
+        f"--{n.replace('_', '-')}={t}" for n in ("image", "camera_info", "points", "depth") for t in getattr(args, n) or ()
+    ]
 
     def measure(case: str) -> list[Row]:
         if case in ("lidar", "camera"):

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     """Build an engine for each model in use and each image size, or export their graphs."""
-    (_build if args.export is None else _export)(options.read_settings(args), args)
+    (_build if args.export is None else _export)(options.with_named_depth(args, options.read_settings(args)), args)
 
 
 def _size(text: str) -> tuple[int, int]:
@@ -62,8 +62,8 @@ def _build(settings: Settings, args: argparse.Namespace) -> None:
 
 
 def _export(settings: Settings, args: argparse.Namespace) -> None:
-    from occ_perception.datasets.staging import new_folder
     from occ_perception.models.export import Exporter
+    from occ_perception.support.files import new_folder
 
     if settings.runtime == "torch":
         raise InputError("PyTorch runs no exported graph; give --runtime tensorrt (the default) or openvino")

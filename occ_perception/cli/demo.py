@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from occ_perception.cli import options
@@ -22,13 +23,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     """Write demo.mp4, a recording of the outputs and its report, beside the simulated bag if there is one."""
-    from occ_perception.datasets.staging import new_folder, next_free
     from occ_perception.datasets.truth import find_labels
     from occ_perception.evaluation import evaluate, open_results, write_report
     from occ_perception.evaluation.report import REPORT, require_report
     from occ_perception.evaluation.terminal import summary
-    from occ_perception.models.failures import require
     from occ_perception.ros.graph import require_ros
+    from occ_perception.support.files import new_folder, next_free
+    from occ_perception.support.optional import require
 
     require_ros()
     require_report()
@@ -47,10 +48,13 @@ def main(args: argparse.Namespace) -> None:
         recording, settings = options.open_input(source, args, settings)
         if len({record.sequence for record in getattr(recording, "records", ())}) > 1:
             raise InputError(f"{source} holds several sequences; give one, or a bag that `convert --sequence` made of it")
-        labels = find_labels(source)
+        settings = options.with_named_depth(args, settings)
         frames, objects = film(recording, settings, folder / "demo.mp4", folder / "recording")
-        evaluation = evaluate(open_results(folder / "recording"), labels and replace(labels, recording=lambda: recording))
-        write_report(evaluation, folder)
+    print(f"The nodes published {objects} objects in {frames} scored_3d messages. Video: {out / 'demo.mp4'}", end="\n\n")
+    source = args.input or out / "drive"
+    if labels := find_labels(source):
+        labels = replace(labels, recording=cache(lambda: options.open_input(source, args, settings)[0]))
+    evaluation = evaluate(open_results(out / "recording"), labels)
+    write_report(evaluation, out)
     print(summary(evaluation), end="\n\n")
-    print(f"The nodes published {objects} objects in {frames} scored_3d messages. Video: {out / 'demo.mp4'}")
     print(f"Report: {out / REPORT}")

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from occ_perception.checks.report import Findings
 
 _FRAMES = 30
+_SECONDS = 3.5
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_clip(parser)
     options.add_settings(parser)
     live = parser.add_argument_group("for the live system")
-    live.add_argument("--seconds", type=float, default=3.5, help="how long to listen; 3.5 by default")
+    live.add_argument("--seconds", type=float, help=f"how long to listen; {_SECONDS} by default")
     live.add_argument("--namespace", default="", help="of the relative topics")
     live.add_argument("--ros-args", nargs=argparse.REMAINDER, default=[], help="the rest goes to ROS")
 
@@ -37,9 +38,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> None:
     """Print the findings. Any fault among them gives exit status 2."""
     from occ_perception.checks.machine import machine_lines
-    from occ_perception.datasets.staging import new_folder, next_free
+    from occ_perception.support.files import check_free, new_folder, next_free
 
     settings = options.read_settings(args).updated({"deskew": False})
+    if args.input is not None:
+        options.refuse_options(args, "with a recording", "seconds", "namespace", "ros_args")
+    elif args.seconds is not None and not 0 < args.seconds < float("inf"):
+        raise InputError(f"--seconds is {args.seconds:g}; give a time above 0")
+    if args.out is not None:
+        check_free(args.out)
     _show(machine_lines())
     with _quietly():
         findings = _examine_live(args, settings) if args.input is None else _examine_recording(args, settings)
@@ -70,7 +77,9 @@ def _examine_live(args: argparse.Namespace, settings: Settings) -> "Findings":
     from occ_perception.ros.doctor import examine_live
 
     topics = (",".join(named or ()) for named in (args.image, args.camera_info, args.points, args.depth))
-    return examine_live(settings, [*ros_arguments(settings, args.namespace, *topics), *args.ros_args], args.seconds)
+    return examine_live(
+        settings, [*ros_arguments(settings, args.namespace, *topics), *args.ros_args], args.seconds or _SECONDS
+    )
 
 
 def _examine_recording(args: argparse.Namespace, settings: Settings) -> "Findings":

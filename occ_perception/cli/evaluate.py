@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from occ_perception.cli import options
-from occ_perception.config import Settings
 from occ_perception.errors import InputError
+from occ_perception.support.files import user_path
 
 if TYPE_CHECKING:
     from occ_perception.datasets.recording import Recording
@@ -47,21 +47,28 @@ def main(args: argparse.Namespace) -> None:
     """Evaluate, write the folder and print the headline figures."""
     _check(args)
     from occ_perception.datasets.bag_reader import bag_files
-    from occ_perception.datasets.staging import new_folder, next_free
     from occ_perception.evaluation import evaluate, open_labels, open_results, write_report
     from occ_perception.evaluation.evaluator import CLOUDS
     from occ_perception.evaluation.report import RECALIBRATION, REPORT, require_report
     from occ_perception.evaluation.sheet import read_marks, with_marks, write_sample
     from occ_perception.evaluation.terminal import summary
+    from occ_perception.support.files import new_folder, next_free
 
     require_report()
     out = args.out or next_free("evaluation")
     classes, lines = _classes(args.merge), [f"Report: {out / REPORT}"]
     with new_folder(out) as folder:
-        results = [open_results(path, args.results_topic) for path in (args.results, args.other) if path]
+        paths = [path for path in (args.results, args.other) if path]
+        bags = [path for path in paths if bag_files(path)] or paths
+        results = [open_results(path, args.results_topic if path in bags else None) for path in paths]
         labels = open_labels(args.truth, args.truth_topic) if args.truth else None
+        options.refuse_options(args, "in evaluate, which reads no depth", "depth")
         if labels and bag_files(args.truth):
             labels = replace(labels, recording=cache(partial(_open, args.truth, args, labels.objects.cameras)))
+            if args.image or args.camera_info or args.points:
+                labels.recording()  # a wrong topic is refused, where a bag with no sensors only loses its pictures
+        elif not args.sample:
+            options.refuse_options(args, "unless the truth is a bag, or with --sample", "image", "camera_info", "points")
         clouds = CLOUDS if args.clouds is None else args.clouds
         evaluation = evaluate(results, labels, classes=classes, clouds=clouds, seed=args.seed)
         if args.marks:
@@ -69,7 +76,7 @@ def main(args: argparse.Namespace) -> None:
             lines += [f"Recalibration: --settings {out / RECALIBRATION}"] * bool(evaluation.recalibration)
         if args.sample:
             data = args.data or args.truth or results[0].source
-            if data is None or not data.expanduser().exists():
+            if data is None or not user_path(data).exists():
                 raise InputError(
                     f"cannot find the images of {args.results}; give --data the bag or dataset that it came from"
                 )
@@ -81,7 +88,7 @@ def main(args: argparse.Namespace) -> None:
 
 
 def _open(path: Path, args: argparse.Namespace, cameras: tuple[str, ...]) -> "Recording":
-    return options.open_input(path, args, Settings(cameras=cameras or Settings.cameras))[0]
+    return options.open_labelled(path, args, cameras)
 
 
 def _check(args: argparse.Namespace) -> None:
@@ -92,8 +99,8 @@ def _check(args: argparse.Namespace) -> None:
         raise InputError("a sheet belongs to one set of results; leave out the second")
     if args.marks and args.truth:
         raise InputError("--marks stands in for the truth; give one of them")
-    for name, needed in (("merge", "truth"), ("truth_topic", "truth"), ("data", "sample")):
-        if getattr(args, name) and not getattr(args, needed):
+    for name, needed in (("merge", "truth"), ("clouds", "truth"), ("truth_topic", "truth"), ("data", "sample")):
+        if getattr(args, name) not in (None, []) and not getattr(args, needed):
             raise InputError(f"--{name.replace('_', '-')} has no use without --{needed}; add that, or leave it out")
 
 

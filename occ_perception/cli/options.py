@@ -9,6 +9,7 @@ import yaml
 
 from occ_perception.config import Settings, with_own_depth
 from occ_perception.errors import InputError
+from occ_perception.support.yaml_text import parse_yaml
 
 if TYPE_CHECKING:
     from occ_perception.datasets.recording import Recording
@@ -26,26 +27,87 @@ _SHORTCUTS = {
 def add_settings(parser: argparse.ArgumentParser) -> None:
     """Declare the options that `read_settings` reads."""
     group = parser.add_argument_group("settings")
-    group.add_argument("--settings", type=Path, metavar="FILE", help="a YAML file, such as a copy of config/perception.yaml")
+    group.add_argument(
+        "--settings",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="a YAML file, such as a copy of config/perception.yaml; a later one overrides an earlier one",
+    )
     group.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="one setting; may be repeated")
     for name, text in _SHORTCUTS.items():
         group.add_argument("--" + name.replace("_", "-"), metavar="NAME_OR_DIR" if "model" in name else "NAME", help=text)
 
 
 def read_settings(args: argparse.Namespace) -> Settings:
-    """The defaults, changed by the file and then by the other options."""
-    settings = Settings() if args.settings is None else Settings.load(args.settings)
-    changes: dict[str, Any] = {}
-    for entry in args.set:
+    """The defaults, changed by the files and then by the other options."""
+    named = named_settings(args)
+    settings = Settings.load(*args.settings).updated(named)
+    check_models(*(named.get(name) for name in _SHORTCUTS if name.endswith("_model")))
+    if getattr(args, "points", None) and (settings.profile == "camera" or not settings.lidars):
+        raise InputError("--points has no use with the camera alone; leave it out, or change 'profile' and 'lidars'")
+    if getattr(args, "detections", None):
+        refuse_settings(args, "with --detections, which replaces the detector", "detector_model", "detector_megapixels")
+        if named.get("full_extent_boxes") is False:
+            raise InputError("the boxes of --detections always cover the whole object; leave out full_extent_boxes")
+    if getattr(args, "depth", None):
+        refuse_settings(args, "with --depth, which replaces the depth network", "depth_model")
+        return with_own_depth(settings)
+    return settings
+
+
+def named_settings(args: argparse.Namespace) -> dict[str, Any]:
+    """Those that the command line itself gives. A file may serve many commands, so it can hold more than one needs."""
+    named: dict[str, Any] = {}
+    for entry in getattr(args, "set", ()):
         name, equals, text = (part.strip() for part in entry.partition("="))
         try:
-            changes[name] = text if isinstance(getattr(settings, name, ""), str) else yaml.safe_load(text)
+            named[name] = text if isinstance(getattr(Settings, name, ""), str) else parse_yaml(text)
         except yaml.YAMLError:
             equals = ""
         if not equals:
-            raise InputError(f"cannot read --set {entry}; write it as hold_time=3 or 'cameras=[front, left]'")
-    settings = settings.updated(changes | {name: value for name in _SHORTCUTS if (value := getattr(args, name)) is not None})
-    return with_own_depth(settings) if getattr(args, "depth", None) else settings
+            raise InputError(f"cannot read --set {entry[:80]}; write it as hold_time=3 or 'cameras=[front, left]'")
+    return named | {name: value for name in _SHORTCUTS if (value := getattr(args, name, None)) is not None}
+
+
+def refuse_settings(args: argparse.Namespace, why: str, *names: str) -> None:
+    """Refuse these settings on the command line, unless they turn something off."""
+    named = named_settings(args)
+    for name in names:
+        if named.get(name, "none") != "none":
+            raise InputError(f"{flag(name) if name in _SHORTCUTS else name} has no use {why}; leave it out")
+
+
+def refuse_options(args: argparse.Namespace, why: str, *names: str) -> None:
+    """Refuse these options, if they were given."""
+    for name in names:
+        if getattr(args, name) not in (None, "", []):
+            raise InputError(f"{flag(name)} has no use {why}; leave it out")
+
+
+def flag(name: str) -> str:
+    """An option as it is typed."""
+    return "--" + name.replace("_", "-")
+
+
+def check_models(*names: str | None) -> None:
+    """Refuse a model that cannot exist, now: one that is loaded only on need may never be looked for."""
+    for name in names:
+        if name not in (None, "none"):
+            from occ_perception.models.hub import check_name
+
+            check_name(str(name))
+
+
+def with_named_depth(args: argparse.Namespace, settings: Settings) -> Settings:
+    """The settings for a user who has named a depth model, and so wants it used."""
+    if settings.profile == "lidar":
+        refuse_settings(args, "with the lidar profile", "depth_model")
+    is_named = named_settings(args).get("depth_model", "none") != "none"
+    return (
+        settings.updated({"profile": "fusion"}) if is_named and settings.profile == "auto" and settings.lidars else settings
+    )
 
 
 def add_topics(parser: argparse.ArgumentParser) -> None:
@@ -104,6 +166,12 @@ def open_input(path: Path, args: argparse.Namespace, settings: Settings) -> tupl
     return recording, settings.updated({"profile": "camera"}) if topics.depth and not settings.lidars else settings
 
 
+def open_labelled(path: Path, args: argparse.Namespace, cameras: tuple[str, ...]) -> "Recording":
+    """The recording that some labels or results are of, with the camera names that those use."""
+    names_fit = cameras and len(args.image or cameras) == len(cameras)
+    return open_input(path, args, Settings(cameras=cameras) if names_fit else Settings())[0]
+
+
 def open_for_results(path: Path, args: argparse.Namespace, settings: Settings) -> tuple["Recording", Settings]:
     """The same for a command that writes results, with the boxes of its --detections."""
     from occ_perception.datasets.kitti import KittiFolder
@@ -111,6 +179,7 @@ def open_for_results(path: Path, args: argparse.Namespace, settings: Settings) -
     recording, settings = open_input(path, args, settings)
     if isinstance(recording, KittiFolder) and settings.output_frame not in ("", "velodyne"):
         raise InputError(f"a KITTI folder has no frame '{settings.output_frame}'; leave 'output_frame' empty")
+    settings = with_named_depth(args, settings)
     if args.detections is None:
         return recording, settings
     if not isinstance(recording, KittiFolder):

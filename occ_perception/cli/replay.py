@@ -27,6 +27,10 @@ def main(args: argparse.Namespace) -> None:
     if not args.rate > 0:
         raise InputError(f"the rate is {args.rate:g}; give a number over 0")
     recording, settings = options.open_input(args.input, args, options.read_settings(args))
+    if settings.profile == "auto":  # in the lidar profile, the model still serves the depth topic
+        settings = options.with_named_depth(args, settings)
+    if args.rviz is not None and not args.rviz.is_file():
+        raise InputError(f"the RViz layout {args.rviz} does not exist; check the path")
     require_ros()
     from occ_perception.ros.replay import replay
 

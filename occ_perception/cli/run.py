@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from occ_perception.cli import options
+from occ_perception.support.files import user_path
 
 if TYPE_CHECKING:
-    from occ_perception.datasets.network_cache import NetworkCache
+    from occ_perception.models.output_cache import OutputCache
     from occ_perception.pipeline import Pipeline
 
 
@@ -37,8 +38,8 @@ def main(args: argparse.Namespace) -> None:
     from occ_perception.datasets.kitti import KittiFolder
     from occ_perception.datasets.output_bag import OutputBag
     from occ_perception.datasets.results import write_kitti, write_objects, write_summary
-    from occ_perception.datasets.staging import new_folder
     from occ_perception.pipeline import Pipeline
+    from occ_perception.support.files import new_folder
 
     started = time.perf_counter()
     with new_folder(args.out) as folder, ExitStack() as stack:
@@ -56,7 +57,7 @@ def main(args: argparse.Namespace) -> None:
             frames, count = frames + 1, count + len(objects)
         seconds = round(time.perf_counter() - started, 2)
         facts = {"input": str(args.input), "frames": frames, "seconds": seconds}
-        facts["calibration"] = [str(path.expanduser().resolve()) for path in args.calibration or ()]
+        facts["calibration"] = [str(user_path(path).resolve()) for path in args.calibration or ()]
         facts["two_cue_distance_correlation"] = pipeline.depth_health.correlation
         facts["faults"] = getattr(recording, "faults", [])
         write_summary(folder, pipeline.settings, pipeline.models, **facts)
@@ -67,16 +68,16 @@ def main(args: argparse.Namespace) -> None:
     print(f"Wrote {count} objects in {frames} frames to {args.out} ({seconds:.1f} s)")
 
 
-def _cache(folder: Path, pipeline: "Pipeline", detects: bool) -> "NetworkCache":
+def _cache(folder: Path, pipeline: "Pipeline", detects: bool) -> "OutputCache":
     """The cache, attached to each network that will run."""
-    from occ_perception.datasets.network_cache import NetworkCache
+    from occ_perception.models.output_cache import OutputCache
     from occ_perception.profiles import uses_depth_network
 
-    cache = NetworkCache(folder)
+    cache = OutputCache(folder)
     if detects:
-        cache.attach(pipeline.detector)
+        pipeline.detector.cache = cache
     if uses_depth_network(pipeline.settings):
-        cache.attach(pipeline.depth_estimator)
+        pipeline.depth_estimator.cache = cache
     if pipeline.settings.mask_model != "none":
-        cache.attach(pipeline.segmenter)
+        pipeline.segmenter.cache = cache
     return cache

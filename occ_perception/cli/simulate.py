@@ -31,7 +31,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--fov", type=float, dest="fov_deg", metavar="DEGREES", help="horizontal field of view (default 80)")
     add("--camera-pitch", type=float, metavar="DEGREES", help="positive looks down (default 0)")
     add("--yaw-rate", type=float, metavar="DEGREES/S", help="positive turns left (default 0)")
-    add("--cameras", nargs="+", metavar="NAME=DEGREES", help="each camera's name and yaw (default camera=0)")
+    add(
+        "--cameras", nargs="+", action="extend", metavar="NAME=DEGREES", help="each camera's name and yaw (default camera=0)"
+    )
     add("--elevations", type=float, nargs=2, dest="elevations_deg", metavar=("LOW", "HIGH"),
         help="the lowest and highest beam in degrees (default -25 3)")  # fmt: skip
     add("--car-size", type=float, nargs=3, metavar=("L", "W", "H"), help="the fleet's mean size in metres")
@@ -52,6 +54,8 @@ def main(args: argparse.Namespace) -> None:
             given[name] = math.radians(degrees)
     if args.cameras:
         given["cameras"] = tuple(_camera(entry) for entry in args.cameras)
+    if args.beams == 0 and given.keys() & {"lidar_height", "elevations_deg"}:
+        raise InputError("--lidar-height and --elevations have no use with --beams 0; leave them out")
     rig = Rig(**given)
     check_number("frames", args.frames, 1, whole=True)
     duration = args.frames / rig.rate

@@ -3,6 +3,7 @@
 import argparse
 
 from occ_perception.cli import train
+from occ_perception.support.files import check_writable
 
 _STEPS = 750
 
@@ -20,6 +21,7 @@ def main(args: argparse.Namespace) -> None:
 
     train.check_least(args, seeds=1)
     require_report()
+    check_writable(args.out)
     corpus, measurer = train.open_labelled(args)
     from occ_perception.models.box_spec import MODELS
     from occ_perception.training.study import Study

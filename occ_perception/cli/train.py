@@ -79,16 +79,17 @@ def check_least(args: argparse.Namespace, **limits: int) -> None:
 def open_labelled(args: argparse.Namespace) -> tuple["Corpus", "Measurer"]:
     """The labelled frames, and what measures their objects' occlusion."""
     from occ_perception.models.cache import cache_folder
-    from occ_perception.models.failures import require
     from occ_perception.models.hub import fetch
+    from occ_perception.support.optional import require
     from occ_perception.training.box_measures import Measurer
     from occ_perception.training.corpus import Corpus, Source, label_folders
 
     def opener(path: Path, cameras: tuple[str, ...], calibration: list[Path]) -> "Recording":
         own = argparse.Namespace(**vars(args) | {"calibration": args.calibration or calibration})
-        return options.open_input(path, own, Settings(cameras=cameras or Settings.cameras))[0]
+        return options.open_labelled(path, own, cameras)
 
     check_least(args, images=1, steps=1, seed=0)
+    options.check_models(args.detector_model, args.mask_model, args.depth_model)
     require("export", "training", "torch", "transformers", "timm")
     paths = args.input if args.labels else [folder for path in args.input for folder in label_folders(path)]
     folders = args.labels or [None] * len(paths)
@@ -108,7 +109,7 @@ def _names(text: str) -> list[str]:
 
 
 def _boxes(args: argparse.Namespace) -> None:
-    from occ_perception.datasets.staging import check_free
+    from occ_perception.support.files import check_free
 
     check_free(args.out)
     corpus, measurer = open_labelled(args)
@@ -124,10 +125,11 @@ def _boxes(args: argparse.Namespace) -> None:
 
 
 def _depth(args: argparse.Namespace) -> None:
-    from occ_perception.models.failures import require
     from occ_perception.models.hub import fetch
+    from occ_perception.support.optional import require
 
     check_least(args, images=2, steps=1, seed=0)
+    options.refuse_options(args, "in 'train depth', which learns from LiDAR", "depth")
     require("export", "training", "torch", "transformers")
     recording, _ = options.open_input(args.input, args, Settings())
     try:

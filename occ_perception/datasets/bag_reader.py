@@ -17,6 +17,7 @@ from occ_perception.datasets.storage import Part, Record, open_part
 from occ_perception.datasets.storage.compression import unpack_file
 from occ_perception.errors import InputError
 from occ_perception.messages.types import Message
+from occ_perception.support.yaml_text import parse_yaml
 
 _log = logging.getLogger(__name__)
 _PART = re.compile(r"(.+\.(mcap|db3|bag))(\.zstd|\.active)?")
@@ -125,7 +126,6 @@ class BagReader:
 def _listed(folder: Path) -> list[str]:
     """The files that metadata.yaml names. Nothing else in it is needed, so it may be absent or broken."""
     with suppress(OSError, yaml.YAMLError, LookupError, TypeError, ValueError):
-        loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-        paths = yaml.load((folder / "metadata.yaml").read_bytes(), loader)["rosbag2_bagfile_information"]
+        paths = parse_yaml((folder / "metadata.yaml").read_bytes())["rosbag2_bagfile_information"]
         return [Path(name).name.removesuffix(".zstd") for name in paths["relative_file_paths"]]
     return []

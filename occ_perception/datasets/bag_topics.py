@@ -43,6 +43,9 @@ def choose_topics(bag: BagReader, named: Topics, settings: Settings, calibration
     depths = _named(bag, named.depth, IMAGE, COMPRESSED_IMAGE)
     if depths and len(depths) != len(images):
         raise InputError(f"there are {len(images)} image topics and {len(depths)} for depth; give one for each image")
+    check_sensor_count("cameras", settings.cameras, images)
+    if settings.profile != "camera":
+        check_sensor_count("lidars", settings.lidars, clouds)
     chosen = {("points", name): topic for name, topic in zip(_names(clouds, settings.lidars), clouds, strict=True)}
     cameras = _names(images, settings.cameras)
     calibrated = calibration.infos(cameras)
@@ -56,6 +59,15 @@ def choose_topics(bag: BagReader, named: Topics, settings: Settings, calibration
             for topic in depths[place : place + 1] or _depth(bag, image, usual):
                 chosen["depth", name] = topic
     return chosen
+
+
+def check_sensor_count(setting: str, names: Sequence[str], found: Sequence[str]) -> None:
+    """Refuse a recording that has not the several sensors that a setting names."""
+    if len(names) > 1 and len(names) != len(found):
+        raise InputError(
+            f"'{setting}' names {len(names)} sensors, {', '.join(names)}, but the input gives {len(found)}: "
+            f"{', '.join(found) or 'none'}; name as many as there are"
+        )
 
 
 def _refuse_unreadable(bag: BagReader, fault_of: Callable[[str, str], str | None], other_fix: str = "") -> None:

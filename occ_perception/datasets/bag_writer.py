@@ -4,12 +4,16 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+from urllib.parse import quote
 
 from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.rosbag2.storage_sqlite3 import Sqlite3Writer
 
-from occ_perception.datasets.staging import new_folder
 from occ_perception.messages.types import Message, serialize, typestore
+from occ_perception.support.files import new_folder
 
 _NO_LIMIT = QosTime(0, 0)
 _LATCHED = Qos(
@@ -18,14 +22,28 @@ _LATCHED = Qos(
 )  # fmt: skip
 
 
+class _SqliteFile(Sqlite3Writer):
+    """rosbags opens its path as a URI, in which #, ? and % have meanings, so it gets a quoted one."""
+
+    def __init__(self, path: Path, *options: Any) -> None:
+        super().__init__(Path(quote(bytes(path))), *options)
+        self.path = path / f"{path.name}.db3"
+
+
+class _Writer(Writer):
+    STORAGE_PLUGINS = MappingProxyType({**Writer.STORAGE_PLUGINS, StoragePlugin.SQLITE3: _SqliteFile})
+
+
 @contextmanager
-def write_bag(folder: Path, storage: str = "mcap") -> Iterator[Callable[[str, int, Message], None]]:
+def write_bag(
+    folder: Path, storage: str = "mcap", keep_unfinished: bool = False
+) -> Iterator[Callable[[str, int, Message], None]]:
     """A function of topic, time and message that writes to a new `mcap` or `sqlite3` bag."""
     connections: dict[str, Connection] = {}
     with (
-        new_folder(folder) as path,
+        new_folder(folder, keep_unfinished) as path,
         _as_os_errors(),
-        Writer(path, version=8, storage_plugin=StoragePlugin[storage.upper()]) as writer,
+        _Writer(path, version=8, storage_plugin=StoragePlugin[storage.upper()]) as writer,
     ):
 
         def write(topic: str, time_ns: int, message: Message) -> None:

@@ -10,11 +10,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from occ_perception.arrays import Array
-from occ_perception.config import read_yaml
 from occ_perception.errors import InputError
 from occ_perception.geometry.transforms import TransformTree, from_euler, inverse, rigid
 from occ_perception.messages.calibration import as_rectified, read_camera_info
 from occ_perception.messages.types import CAMERA_INFO, Message, new
+from occ_perception.support.yaml_text import read_yaml
 
 Link = tuple[str, str, Array]
 """A parent frame, a child frame, and the child's pose in the parent."""

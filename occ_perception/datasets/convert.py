@@ -15,11 +15,11 @@ from occ_perception.datasets.kitti_labels import read_kitti_labels
 from occ_perception.datasets.labels import Labels, points_in
 from occ_perception.datasets.nuscenes_labels import read_nuscenes_labels
 from occ_perception.datasets.recording import existing, find_dataset
-from occ_perception.datasets.staging import new_folder
 from occ_perception.datasets.table import Table, known
 from occ_perception.errors import InputError
 from occ_perception.frames import Frame
 from occ_perception.messages.labels import truth_messages
+from occ_perception.support.files import new_folder
 
 
 def convert(path: str | Path, out: Path, sequences: Sequence[str] = (), storage: str = "sqlite3") -> dict[Path, int]:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +21,14 @@ _MARGIN = 0.1
 """Returns lie on an object's surface, so some fall just outside a tight box."""
 
 
+class Export(NamedTuple):
+    """Of labels that `annotate` exported."""
+
+    folder: Path
+    on_source_frames: Callable[[], "Labels"]
+    """The same labels, on the frames of the recording that was labelled."""
+
+
 @dataclass(frozen=True)
 class Labels:
     """Each frame's boxes are in a z-up frame about the rig in which the dataset holds them upright."""
@@ -29,6 +39,7 @@ class Labels:
     """For a frame's place and another key of that frame: the transform from that key's `frame_id` at its stamp, if known."""
     recording: Callable[[], Recording]
     """Opens the images and clouds."""
+    export: Export | None = None
 
     def placing(self, index: int, key: FrameKey) -> Array:
         """`labels_from`, refusing a frame that it does not know."""

@@ -7,13 +7,14 @@ from occ_perception.config import Settings
 from occ_perception.datasets.bag import Bag
 from occ_perception.datasets.bag_picks import bag_frames_at
 from occ_perception.datasets.bag_reader import bag_files
-from occ_perception.datasets.bag_topics import Topics
+from occ_perception.datasets.bag_topics import Topics, check_sensor_count
 from occ_perception.datasets.keys import FrameKey, find_frames
 from occ_perception.datasets.kitti import KittiFolder
 from occ_perception.datasets.nuscenes import NuScenesFolder
 from occ_perception.datasets.nuscenes_tables import Tables
 from occ_perception.errors import InputError
 from occ_perception.frames import Frame
+from occ_perception.support.files import user_path
 
 Recording = Bag | KittiFolder | NuScenesFolder
 """Has `cameras`, `lidars`, a length and `messages()`, and yields frames."""
@@ -27,6 +28,7 @@ def open_recording(path: str | Path, settings: Settings | None = None, topics: T
             raise InputError(
                 f"{path} is a dataset folder, which has no topics; leave out --image, --camera-info and --points"
             )
+        _check_sensors(dataset, settings or Settings())
         return dataset
     if bag_files(path):
         return Bag(path, settings or Settings(), topics)
@@ -36,9 +38,18 @@ def open_recording(path: str | Path, settings: Settings | None = None, topics: T
     )
 
 
+def _check_sensors(dataset: KittiFolder | NuScenesFolder, settings: Settings) -> None:
+    is_chosen_by_name = isinstance(dataset, NuScenesFolder) and settings.cameras != Settings.cameras
+    if is_chosen_by_name and (unknown := set(settings.cameras) - set(dataset.cameras)):
+        raise InputError(f"the dataset has no camera '{min(unknown)}'; name its channels, such as {dataset.cameras[0]}")
+    check_sensor_count("cameras", settings.cameras, dataset.cameras)
+    if settings.profile != "camera":
+        check_sensor_count("lidars", settings.lidars, dataset.lidars)
+
+
 def existing(path: str | Path) -> Path:
     """The path, refusing one that leads nowhere."""
-    if not (path := Path(path).expanduser()).exists():
+    if not (path := user_path(path)).exists():
         raise InputError(f"{path} does not exist; check the path")
     return path
 

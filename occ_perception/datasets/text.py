@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from occ_perception.errors import InputError
+from occ_perception.support.optional import first_line
 
 
 def read_text(path: Path) -> str:
@@ -47,7 +48,7 @@ def read_json_lines(path: Path) -> list[Any]:
     for number, line in enumerate(read_text(path).replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
         try:
             values += [json.loads(line)] if line.strip() else []
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise InputError(f"{path} line {number} is not valid JSON; write one object a line") from error
     return values
 
@@ -80,7 +81,7 @@ def expecting(path: Path, what: str) -> Iterator[None]:
         yield
     except KeyError as error:
         raise InputError(f"{path} is not {what}: it lacks {error}; correct it, or copy it again") from error
-    except (ValueError, TypeError, AttributeError, IndexError) as error:
-        raise InputError(
-            f"{path} is not {what}: {str(error).splitlines()[0][:160]}; correct it, or copy it again"
-        ) from error
+    except RecursionError as error:
+        raise InputError(f"{path} is not {what}: it is nested too deeply; correct it, or copy it again") from error
+    except (ValueError, TypeError, AttributeError, IndexError, OverflowError) as error:
+        raise InputError(f"{path} is not {what}: {first_line(error)[:160]}; correct it, or copy it again") from error

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from occ_perception.datasets.bag_labels import read_bag_labels
 from occ_perception.datasets.bag_reader import bag_files
+from occ_perception.datasets.exported_labels import with_source
 from occ_perception.datasets.kitti import KittiFolder
 from occ_perception.datasets.kitti_labels import labels_alone, read_kitti_labels
 from occ_perception.datasets.labels import Labels
@@ -21,10 +22,12 @@ def find_labels(path: str | Path, topic: str | None = None) -> Labels | None:
     """The labels of a KITTI or nuScenes folder, or of a bag's `topic`, if it has any."""
     path = existing(path)
     path = path.absolute().parent if path.name in ("label_2", "label_02", "tracklet_labels.xml") else path
+    if topic is not None and not bag_files(path):
+        raise InputError(f"{path} is no bag, so it has no topic '{topic}'; leave out --truth-topic")
     if (tables := Tables.find(path)) is not None:
-        return read_nuscenes_labels(tables, read_samples(tables))
+        return with_source(read_nuscenes_labels(tables, read_samples(tables)), tables.folder.parent)
     if (dataset := KittiFolder.find(path) or labels_alone(path)) is not None:
-        return read_kitti_labels(dataset)
+        return with_source(read_kitti_labels(dataset), path, path.absolute().parent)
     return read_bag_labels(path, topic) if bag_files(path) else None
 
 

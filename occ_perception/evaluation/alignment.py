@@ -13,6 +13,27 @@ from occ_perception.errors import InputError
 from occ_perception.evaluation.results import Results
 
 
+def suited_to(results: Results, labels: Labels) -> Labels:
+    """An export's labels serve results on the export itself, and results on the recording that it came from."""
+    if labels.export is None or not results.frames:
+        return labels
+    if results.source is not None and labels.export.folder.resolve().name in results.source.parts:
+        return labels
+    on_source = labels.export.on_source_frames()
+    own_matches = _matches(results, labels)
+    source_matches = _matches(results, on_source)
+    # Names can fit both. Then a detector's result files, which have no stamps, are of the export.
+    is_run = results.frames[0].stamp_ns is not None and len(on_source.objects) > 0
+    return on_source if source_matches > own_matches or (source_matches == own_matches and is_run) else labels
+
+
+def _matches(results: Results, labels: Labels) -> int:
+    try:
+        return int((find_frames(results.frames, labels.frames) >= 0).sum())
+    except InputError:
+        return 0
+
+
 def shared_frames(labels: Labels, results: Sequence[Results]) -> tuple[Array, list[Array], list[str]]:
     """The labelled frames that all results cover, each result's frames among the labels', and what was left out."""
     shared, places, notes = np.ones(len(labels.frames), bool), [], []
@@ -25,6 +46,11 @@ def shared_frames(labels: Labels, results: Sequence[Results]) -> tuple[Array, li
         if not covered.any():
             raise InputError(
                 f"no frame of {each.name} is among the truth's, which start with {labels.frames[0]}; "
+                "give the data that these results came from"
+            )
+        if 2 * (matched := int((place >= 0).sum())) < min(len(place), len(labels.frames)):
+            raise InputError(
+                f"only {matched} of the {len(place)} frames of {each.name} are among the truth's {len(labels.frames)}; "
                 "give the data that these results came from"
             )
         if unlabelled := int((place < 0).sum()):

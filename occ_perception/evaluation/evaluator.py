@@ -10,7 +10,7 @@ from occ_perception.datasets.labels import Labels
 from occ_perception.datasets.table import DONT_CARE, Table, known
 from occ_perception.errors import InputError
 from occ_perception.evaluation.activity import Activity, activity_of
-from occ_perception.evaluation.alignment import merged, placed, shared_frames
+from occ_perception.evaluation.alignment import merged, placed, shared_frames, suited_to
 from occ_perception.evaluation.boxes import box_figures
 from occ_perception.evaluation.cases import Cases, Side
 from occ_perception.evaluation.figures import ALL, LEAST_OBJECTS, Bootstrap, Figures
@@ -74,6 +74,7 @@ def evaluate(
     every = _named_apart([results] if isinstance(results, Results) else results)
     if labels is None:
         return Evaluation([Assessment(each, activity_of(each)) for each in every])
+    labels = suited_to(every[0], labels)
     shared, places, notes = shared_frames(labels, every)
     table, sequences = _with_points(labels, np.flatnonzero(shared), clouds, notes), [key.sequence for key in labels.frames]
     truth = Side.of(merged(table[shared[table.frame]], classes or {}), sequences)

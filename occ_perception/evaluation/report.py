@@ -11,7 +11,8 @@ from occ_perception.evaluation.evaluator import Evaluation
 from occ_perception.evaluation.figures import Figures
 from occ_perception.evaluation.gallery import gallery
 from occ_perception.evaluation.grids import activity_grid, class_grids, letter, scarce_classes
-from occ_perception.models.failures import require
+from occ_perception.support.files import user_path
+from occ_perception.support.optional import require
 
 FORMAT_VERSION = 1
 REPORT, METRICS, RECALIBRATION = "report.html", "metrics.json", "recalibration.yaml"
@@ -27,6 +28,7 @@ def write_report(evaluation: Evaluation, folder: Path) -> None:
     require_report()
     from occ_perception.evaluation.plots import plots
 
+    folder = user_path(folder)
     folder.mkdir(parents=True, exist_ok=True)
     (folder / METRICS).write_text(json.dumps(as_json(evaluation), indent=1, allow_nan=False) + "\n", encoding="utf-8")
     if evaluation.recalibration is not None:

@@ -53,6 +53,8 @@ class Results:
 def open_results(path: str | Path, topic: str | None = None) -> Results:
     """Whichever kind the path holds. `topic` names a bag's Detection3DArray topic."""
     path = existing(path)
+    if topic is not None and not bag_files(path):
+        raise InputError(f"{path} is no bag, so it has no topic '{topic}'; leave out --results-topic")
     if path.suffix.lower() == ".jsonl" or (path / "objects.jsonl").is_file():
         results = _read_run(path if path.is_file() else path / "objects.jsonl")
     elif path.suffix.lower() == ".json":

@@ -13,7 +13,9 @@ from occ_perception.messages.types import CLOUD, Message, new
 from occ_perception.objects import Object
 from occ_perception.published import has_sound_box
 
-_OBSTACLE_SPACING = 0.1
+_NEAR_SPACING, _FAR_SPACING = 0.035, 0.1
+"""Metres between an obstacle's points. At any yaw, the first leaves none of Nav2's 5 cm cells empty."""
+_COSTMAP_RANGE = 20.0
 _CLEARING_RAYS, _CLEARING_RANGE = 4096, 100.0
 _FLOAT32 = 7
 _FLOATS = {_FLOAT32: "f4", 8: "f8"}
@@ -69,7 +71,9 @@ def obstacles_message(header: Message, objects: Iterable[Object]) -> Message:
     """Each object's whole footprint as a grid of points, at the height of its centre."""
     grids = [np.zeros((0, 3))]
     for box in (item.box for item in objects if item.box is not None and has_sound_box(item)):
-        along, across = (np.linspace(-0.5, 0.5, int(np.ceil(side / _OBSTACLE_SPACING)) + 1) for side in box[3:5])
+        is_near = np.hypot(*box[:2]) - np.hypot(*box[3:5]) / 2 < _COSTMAP_RANGE
+        spacing = _NEAR_SPACING if is_near else _FAR_SPACING
+        along, across = (np.linspace(-0.5, 0.5, int(np.ceil(side / spacing)) + 1) for side in box[3:5])
         grids.append(place(np.stack(np.meshgrid(along, across, [0.0]), axis=-1).reshape(-1, 3), box))
     return cloud_message(header, np.concatenate(grids))
 

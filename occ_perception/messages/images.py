@@ -146,7 +146,9 @@ def _decompress(message: Message) -> Array:
         pixels = _decode(data, source, cv2.IMREAD_UNCHANGED)
         if pixels.ndim == 2:
             return _to_rgb(pixels, _COLOURS[mosaic[0]][1], message.format)
-    return decode_image(data, source)
+    image = decode_image(data, source)
+    is_swapped = "compressed rgb" in message.format  # RGB pixels went into an encoder that takes BGR
+    return cv2.cvtColor(image, cv2.COLOR_BGR2RGB) if is_swapped else image
 
 
 def _decompress_depth(message: Message) -> Array:

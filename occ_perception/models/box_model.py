@@ -12,10 +12,10 @@ from occ_perception.models import box_spec
 from occ_perception.models.box_inputs import CROP, Windows, cut_out
 from occ_perception.models.box_solver import Solver
 from occ_perception.models.box_spec import BIN_ANGLES, BoxSpec
+from occ_perception.models.engine import Runtime
 from occ_perception.models.hub import Checkpoint
 from occ_perception.models.network import Network
 from occ_perception.models.recipe import PROMPTS, Recipe, Size
-from occ_perception.models.runtime import Runtime
 
 _CPU_BATCH = 4
 
@@ -47,13 +47,14 @@ class BoxEstimator(Network):
 
     def recipe(self, height: int = 0, width: int = 0) -> Recipe:
         """The one engine, which takes a batch of crops as one tall image."""
-        size, source = self._network_size(CROP), str(self.checkpoint.path)
-        return Recipe(self._task, source, self.checkpoint.revision, size, size, self._precision, self._runtime.on_gpu)
+        size = self._network_size(CROP)
+        return self._recipe(size, size)
 
     def _network_size(self, image_size: Size) -> Size:
         return (PROMPTS if self._runtime.on_gpu else _CPU_BATCH) * CROP[0], CROP[1]
 
     def _run(self, crops: Array, cues: Array) -> Array:
+        self.prepare(*CROP)  # which settles the runtime, and so the size of a batch
         batch = self._network_size(CROP)[0] // CROP[0]
         batches = np.resize(np.arange(len(crops)), (-(-len(crops) // batch), batch))
         outputs = [self._infer(crops[rows].reshape(-1, CROP[1], 3), cues[rows])[0] for rows in batches]

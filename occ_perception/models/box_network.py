@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from occ_perception.errors import InputError
 from occ_perception.models.box_inputs import CROP, CUES
 from occ_perception.models.box_spec import HEADING, TURNS, BoxSpec
-from occ_perception.models.failures import first_line
 from occ_perception.models.hub import read_json
+from occ_perception.support.optional import first_line
 
 WEIGHTS = "model.safetensors"
 _HIDDEN = 256

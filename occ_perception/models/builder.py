@@ -1,34 +1,54 @@
 """Builds an engine in a child process, which takes PyTorch's gigabyte of memory with it when it ends."""
 
-import atexit
 import json
 import logging
 import os
-import subprocess
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib import import_module
 from pathlib import Path
 
-from occ_perception.errors import InputError
+from occ_perception.errors import BAD_INPUT, InputError
 from occ_perception.models.cache import cached
-from occ_perception.models.export import check_graph, graph_file
-from occ_perception.models.failures import first_line, require
+from occ_perception.models.engine import Engine, EngineError
+from occ_perception.models.export import check_graph, exported_reference, graph_file, is_exported
 from occ_perception.models.recipe import Recipe
-from occ_perception.models.runtime import Engine
+from occ_perception.models.reference import Reference, compute_reference
+from occ_perception.support.children import run_child
+from occ_perception.support.optional import first_line, require
 
 _log = logging.getLogger(__name__)
 
-_FORMAT = 3
-"""Raise this with any change to the graphs, their precision or the calibration, so that cached engines are rebuilt."""
+_FORMAT = 4
+"""Raise this with any change to the graphs, their precision or the calibration, so that engines are rebuilt."""
+_ENGINE, _REFERENCE, _ERROR = "engine", "reference", "error"
+"""The files that the child writes."""
 
 
 def cached_engine(runtime: str, recipe: Recipe, target: Mapping[str, str], load: Callable[[bytes], Engine | None]) -> Engine:
     """The recipe's engine. `target` names the runtime's version and the hardware that it compiles for."""
-    key = {**asdict(recipe), **target, "format": _FORMAT}
-    del key["source"]  # The revision identifies the weights wherever they are.
-    return cached(f"{recipe}-{runtime}", key, lambda scratch: build_engine(runtime, recipe, scratch), load)
+
+    def build(scratch: Path) -> bytes:
+        engine = build_engine(runtime, recipe, scratch)
+        if (scratch / _REFERENCE).exists():
+            _cached_reference(recipe, lambda _: (scratch / _REFERENCE).read_bytes())
+        return engine
+
+    return cached(f"{recipe}-{runtime}.engine", {**_key(recipe), **target}, build, load)
+
+
+def cached_reference(recipe: Recipe) -> Reference | None:
+    """What the recipe's engine should give. It comes with an export, and is otherwise made with the engine."""
+    if is_exported(recipe):
+        return exported_reference(recipe)
+
+    def build(scratch: Path) -> bytes:
+        check_graph(recipe)
+        _run_child(recipe, scratch)
+        return (scratch / _REFERENCE).read_bytes()
+
+    return _cached_reference(recipe, build)
 
 
 def build_engine(runtime: str, recipe: Recipe, scratch: Path) -> bytes:
@@ -37,36 +57,51 @@ def build_engine(runtime: str, recipe: Recipe, scratch: Path) -> bytes:
     if recipe.precision == "int8":
         require("openvino", "building an INT8 engine", "nncf")
     _log.info("building the engine %s, once; it takes a minute or more", recipe)
-    child = subprocess.Popen(
-        [sys.executable, "-m", __name__, runtime, json.dumps(asdict(recipe))],
+    _run_child(recipe, scratch, runtime)
+    return (scratch / _ENGINE).read_bytes()
+
+
+def _cached_reference(recipe: Recipe, build: Callable[[Path], bytes]) -> Reference:
+    recipe = replace(recipe, precision="fp32")
+    return cached(f"{recipe}.reference", _key(recipe), build, Reference.from_bytes)
+
+
+def _key(recipe: Recipe) -> dict[str, object]:
+    key = {**asdict(recipe), "format": _FORMAT}
+    del key["source"]  # The revision identifies the weights wherever they are.
+    return key
+
+
+def _run_child(recipe: Recipe, scratch: Path, runtime: str = "") -> None:
+    search_path = os.pathsep.join(map(os.path.abspath, sys.path))
+    status, printed = run_child(
+        [sys.executable, "-m", __name__, json.dumps(asdict(recipe)), runtime],
         cwd=scratch,
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), "HF_HUB_OFFLINE": "1"},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
+        env={**os.environ, "PYTHONPATH": search_path, "HF_HUB_OFFLINE": "1"},
     )
-    atexit.register(child.kill)  # a node that is stopped does not wait for the thread that builds
-    with child:
-        try:
-            _log.debug("the build printed:\n%s", child.communicate()[0].decode(errors="replace"))
-        finally:
-            child.kill()
-    if (scratch / "error").exists():
-        raise InputError((scratch / "error").read_text())
-    if child.returncode:
-        raise InputError(f"building the {recipe.task} engine ended with status {child.returncode}; it needs 3 GB of memory")
-    return (scratch / "engine").read_bytes()
+    _log.debug("the build printed:\n%s", printed)
+    if (scratch / _ERROR).exists():
+        kind = InputError if status == BAD_INPUT else EngineError
+        raise kind((scratch / _ERROR).read_text())
+    if status:
+        raise EngineError(f"building the {recipe.task} engine ended with status {status}; it needs 3 GB of memory")
 
 
-def _main(runtime: str, recipe_json: str) -> None:
+def _main(recipe_json: str, runtime: str) -> None:
     fields = json.loads(recipe_json)
-    recipe = Recipe(**{**fields, **{name: tuple(fields[name]) for name in ("input_size", "network_size")}})
+    sizes = {name: tuple(fields[name]) for name in ("input_size", "network_size")}
+    recipe = Recipe(**fields | sizes)
     try:
-        compiler = import_module(f"occ_perception.models.{runtime}_runtime")
-        Path("engine").write_bytes(compiler.compile_onnx(graph_file(recipe, Path()), recipe))
+        if not is_exported(recipe):
+            Path(_REFERENCE).write_bytes(compute_reference(recipe).to_bytes())
+        if runtime:
+            compiler = import_module(f"occ_perception.models.{runtime}_runtime")
+            Path(_ENGINE).write_bytes(compiler.compile_onnx(graph_file(recipe, Path()), recipe))
+    except InputError as error:
+        Path(_ERROR).write_text(str(error))
+        sys.exit(BAD_INPUT)
     except Exception as error:
-        general = f"cannot build {recipe.source} for {runtime} ({first_line(error)}); choose another 'runtime'"
-        Path("error").write_text(str(error) if isinstance(error, InputError) else general)
+        Path(_ERROR).write_text(f"cannot build {recipe.source} ({first_line(error)})")
         raise
 
 

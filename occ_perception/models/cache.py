@@ -6,7 +6,6 @@ import logging
 import os
 import shutil
 import tempfile
-import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeVar
@@ -15,6 +14,8 @@ import filelock
 import platformdirs
 
 from occ_perception.errors import InputError
+from occ_perception.models.engine import EngineError
+from occ_perception.support.files import read_checked, user_path, write_checked
 
 _log = logging.getLogger(__name__)
 _T = TypeVar("_T")
@@ -22,18 +23,18 @@ _T = TypeVar("_T")
 
 def cache_folder() -> Path:
     """Where engines are kept."""
-    return (
-        Path(os.environ.get("OCC_PERCEPTION_CACHE") or platformdirs.user_cache_dir("occ_perception")).expanduser().resolve()
-    )
+    return user_path(os.environ.get("OCC_PERCEPTION_CACHE") or platformdirs.user_cache_dir("occ_perception")).resolve()
 
 
 def cached(name: str, key: Mapping[str, object], build: Callable[[Path], bytes], load: Callable[[bytes], _T | None]) -> _T:
     """Load an entry, first building it if it is absent, damaged or refused.
 
+    `name` ends in the kind of entry, as in `net.engine`.
     `build` is given a scratch folder. `load` refuses an entry by returning None.
     """
     digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:20]
-    path = cache_folder() / f"{name}-{digest}.engine"
+    stem, _, kind = name.partition(".")
+    path = cache_folder() / f"{stem}-{digest}.{kind}"
     # Reading takes no lock, so a read-only cache works.
     if (loaded := _load(path, load)) is not None:
         return loaded
@@ -56,7 +57,7 @@ def cached(name: str, key: Mapping[str, object], build: Callable[[Path], bytes],
             f"cannot write the engine cache {path.parent}: {error.strerror}; set OCC_PERCEPTION_CACHE to a writable folder"
         ) from error
     if loaded is None:
-        raise InputError(f"the newly built engine {path} does not load; free some memory, or choose another 'runtime'")
+        raise EngineError(f"the newly built engine {path} does not load; free some memory")
     return loaded
 
 
@@ -68,16 +69,9 @@ def _acquire_now(lock: filelock.BaseFileLock) -> bool:
     return True
 
 
-def _checksum(content: bytes) -> bytes:
-    return zlib.crc32(content).to_bytes(4, "little")
-
-
 def _load(path: Path, load: Callable[[bytes], _T | None]) -> _T | None:
-    if not os.access(path, os.R_OK):
-        return None
-    with path.open("rb") as file:
-        checksum, content = file.read(4), file.read()
-    return load(content) if content and checksum == _checksum(content) else None
+    content = read_checked(path)
+    return None if content is None else load(content)
 
 
 def _store(path: Path, build: Callable[[Path], bytes]) -> None:
@@ -85,8 +79,4 @@ def _store(path: Path, build: Callable[[Path], bytes]) -> None:
     for abandoned in path.parent.glob(f"{prefix}*"):
         shutil.rmtree(abandoned, ignore_errors=True)
     with tempfile.TemporaryDirectory(prefix=prefix, dir=path.parent) as scratch:
-        content = build(Path(scratch))
-        entry = Path(scratch, "entry")
-        with entry.open("wb") as file:
-            file.writelines((_checksum(content), content))
-        entry.replace(path)
+        write_checked(path, build(Path(scratch)))

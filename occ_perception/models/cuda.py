@@ -1,6 +1,7 @@
 """The few CUDA driver calls that running an engine takes."""
 
 import ctypes
+import logging
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
@@ -9,6 +10,8 @@ import numpy as np
 from cuda.bindings import driver
 
 from occ_perception.arrays import Array
+
+_log = logging.getLogger(__name__)
 
 
 def call(function: Callable[..., tuple[Any, ...]], *arguments: Any) -> Any:
@@ -30,6 +33,7 @@ class Device:
         attributes = driver.CUdevice_attribute
         major = call(driver.cuDeviceGetAttribute, attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device)
         minor = call(driver.cuDeviceGetAttribute, attributes.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device)
+        self.compute_capability = f"{major}{minor}"
         self.description = f"{name}, SM {major}.{minor}, CUDA driver {call(driver.cuDriverGetVersion)}"
 
     def activate(self) -> None:
@@ -49,7 +53,17 @@ class Stream:
         call(driver.cuStreamSynchronize, self.handle)
 
     def capture(self, enqueue: Callable[[], None]) -> Callable[[], None]:
-        """A function that replays what `enqueue` queues, as one CUDA graph."""
+        """A function that replays what `enqueue` queues: as one CUDA graph, or else `enqueue` itself.
+
+        An engine whose shapes depend on its data, such as a YOLO with NMS, cannot be captured.
+        """
+        try:
+            return self._as_graph(enqueue)
+        except RuntimeError as error:
+            _log.info("the engine runs without a CUDA graph: %s", error)
+            return enqueue
+
+    def _as_graph(self, enqueue: Callable[[], None]) -> Callable[[], None]:
         # Thread-local, so that other threads may use the GPU meanwhile.
         call(driver.cuStreamBeginCapture, self.handle, driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)
         try:

@@ -5,10 +5,10 @@ import cv2
 from occ_perception.arrays import Array
 from occ_perception.config import Settings
 from occ_perception.errors import InputError
+from occ_perception.models.engine import Runtime
 from occ_perception.models.hub import Checkpoint
 from occ_perception.models.network import Network
 from occ_perception.models.recipe import Size, fit_size
-from occ_perception.models.runtime import Runtime
 
 _CPU_PIXELS = 196 * 658
 TEACHING_PIXELS = 252 * 840

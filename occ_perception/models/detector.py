@@ -1,16 +1,19 @@
 """Finds road users in an image, with a `transformers` checkpoint or a YOLO ONNX file."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from occ_perception.arrays import Array
 from occ_perception.config import Settings
 from occ_perception.detections import Detections
+from occ_perception.models.agreement import disagreement
 from occ_perception.models.candidates import Candidates, Chooser
+from occ_perception.models.engine import Runtime
 from occ_perception.models.hub import Checkpoint
 from occ_perception.models.masks import corners_of, patch_mask
 from occ_perception.models.network import Network
-from occ_perception.models.recipe import Size, fit_size
-from occ_perception.models.runtime import Runtime
+from occ_perception.models.recipe import Recipe, Size, fit_size
 from occ_perception.models.yolo import yolo_candidates
 
 _CPU_PIXELS = 320 * 1056
@@ -27,6 +30,8 @@ _MASKS_ONLY = ("MaskFormerForInstanceSegmentation", "ForUniversalSegmentation")
 class Detector(Network):
     """Call it with an RGB uint8 image. A segmentation model's detections have masks."""
 
+    _tolerance = 0.15
+
     def __init__(self, settings: Settings, runtime: Runtime | None = None) -> None:
         checkpoint = Checkpoint.open(settings.detector_model)
         checkpoint.require_task("detector_model", _DETECTION, "ForSegmentation", "ForInstanceSegmentation", _MASKS_ONLY[1])
@@ -36,18 +41,26 @@ class Detector(Network):
         self.checkpoint, self._task = checkpoint, "yolo" if self._family == "yolo" else "detection"
         self._is_detr = self._keeps_accuracy_in_int8 = self._family == "detr" and not self.has_masks
         super().__init__(settings, runtime)
-        self._pixels = round(settings.detector_megapixels * 1e6) or (_GPU_PIXELS if self._runtime.on_gpu else _CPU_PIXELS)
+        self._pixels = round(settings.detector_megapixels * 1e6)
 
     def __call__(self, image: Array) -> Detections:
         return self.decode(self._infer(image), (image.shape[0], image.shape[1]))
 
     def decode(self, outputs: list[Array], size: Size) -> Detections:
         """The detections in what the graph gave for an image of this size."""
+        return self._choose(self._candidates(outputs, size), self.min_score, size)
+
+    def _error(self, outputs: list[Array], expected: list[Array], recipe: Recipe) -> float:
+        def of_labels(arrays: list[Array]) -> Candidates:
+            candidates = self._candidates(arrays, recipe.input_size)
+            return replace(candidates, probabilities=candidates.probabilities[:, : len(self._labels)])
+
+        return disagreement(of_labels(outputs), of_labels(expected))
+
+    def _candidates(self, outputs: list[Array], size: Size) -> Candidates:
         if self._family == "yolo":
-            candidates = yolo_candidates(outputs, self.checkpoint.config, size, self._network_size(size))
-        else:
-            candidates = self._queries(size, *outputs)
-        return self._choose(candidates, self.min_score, size)
+            return yolo_candidates(outputs, self.checkpoint.config, size, self._network_size(size))
+        return self._queries(size, *outputs)
 
     def _queries(self, size: Size, logits: Array, boxes: Array, patches: Array | None = None) -> Candidates:
         logits = logits.astype(np.float64)
@@ -72,7 +85,8 @@ class Detector(Network):
             return trained["height"], trained["width"]
         if isinstance(trained, dict) and trained.get("shortest_edge", 0) == trained.get("longest_edge"):
             return trained["shortest_edge"], trained["shortest_edge"]
-        return fit_size(image_size, self._pixels, _STRIDE)
+        pixels = self._pixels or (_GPU_PIXELS if self._runtime.on_gpu else _CPU_PIXELS)
+        return fit_size(image_size, pixels, _STRIDE)
 
 
 def _sigmoid(logits: Array) -> Array:

@@ -7,10 +7,10 @@ import numpy as np
 from occ_perception.arrays import Array
 from occ_perception.config import Settings
 from occ_perception.errors import InputError
+from occ_perception.models.engine import Runtime
 from occ_perception.models.hub import Checkpoint
 from occ_perception.models.network import Network
 from occ_perception.models.recipe import Size, resize
-from occ_perception.models.runtime import Runtime
 
 SIDE = 168
 """Every picture is stretched to a square of so many pixels."""
@@ -18,6 +18,8 @@ SIDE = 168
 
 class Features(Network):
     """Call it with an RGB uint8 picture, for a unit vector of the whole and a square grid of them for its patches."""
+
+    _tolerance = 0.08
 
     def __init__(self, name: str, settings: Settings, runtime: Runtime | None = None) -> None:
         self.checkpoint, self._task = Checkpoint.open(name), "features"

@@ -15,8 +15,9 @@ from huggingface_hub import constants
 from huggingface_hub.utils.tqdm import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
 
 from occ_perception.errors import InputError
-from occ_perception.models.failures import first_line
 from occ_perception.models.yolo import describe_yolo
+from occ_perception.support.files import user_path
+from occ_perception.support.optional import first_line
 
 _log = logging.getLogger(__name__)
 _FILES = [
@@ -46,7 +47,7 @@ class Checkpoint:
 
     @classmethod
     def open(cls, name: str) -> "Checkpoint":
-        path = Path(name).expanduser().resolve()
+        path = user_path(name).resolve()
         if path.suffix.lower() == ".onnx" and not path.is_dir():
             config, preprocessor = describe_yolo(path)
             return cls(name, path, _content_hash([path]), config, preprocessor, onnx=True)
@@ -71,12 +72,24 @@ class Checkpoint:
             raise InputError(f"'{self.name}' is a {self.architecture}; set '{role}' to a {kinds} checkpoint")
 
 
+def check_name(name: str) -> None:
+    """Refuse a name that is neither on this disk nor of the form that the hub's have."""
+    if not (name and user_path(name).exists()) and not _HUB_NAME.fullmatch(name):
+        raise _not_a_folder(name)
+    if name.lower().endswith(".onnx") and not user_path(name).exists():
+        raise InputError(f"the model '{name}' does not exist; check the path")
+
+
+def _not_a_folder(name: str) -> InputError:
+    return InputError(f"the model '{name}' is not a folder; give a checkpoint folder, or a hub name as owner/model")
+
+
 def fetch(name_or_dir: str | Path, more_files: Sequence[str] = ()) -> Path:
     """The checkpoint's folder. The network is used only for a hub name whose files are not cached."""
-    name, folder = str(name_or_dir), Path(name_or_dir).expanduser()
+    name, folder = str(name_or_dir), user_path(name_or_dir)
     if not (name and folder.is_dir()):
         if folder.exists() or not _HUB_NAME.fullmatch(name):
-            raise InputError(f"the model '{name}' is not a folder; give a checkpoint folder, or a hub name as owner/model")
+            raise _not_a_folder(name)
         cached = _cached_snapshot(name)
         whole = cached and (not more_files or any(cached.glob(more_files[0])))
         folder = cached if cached and whole else _download(name, more_files)
@@ -130,7 +143,7 @@ def read_json(path: Path) -> dict[str, Any]:
     """One of a checkpoint's JSON files."""
     try:
         return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError) as error:
+    except (OSError, ValueError, TypeError, RecursionError) as error:
         raise InputError(f"cannot read {path} ({first_line(error)}); restore the file") from error
 
 

@@ -4,12 +4,20 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import transformers
 from torch import nn
 
 from occ_perception.errors import InputError
-from occ_perception.models.failures import first_line, require
+from occ_perception.support.optional import first_line, require
+
+_AUTOMATIC_CLASSES = {
+    "ForObjectDetection": "AutoModelForObjectDetection",
+    "ForDepthEstimation": "AutoModelForDepthEstimation",
+    "ForUniversalSegmentation": "AutoModelForUniversalSegmentation",
+    "Model": "AutoModel",
+}
 
 
 def load_model(task: str, folder: str, attention: str | None = None) -> nn.Module:
@@ -25,8 +33,7 @@ def load_model(task: str, folder: str, attention: str | None = None) -> nn.Modul
             config = reader.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
             # The checkpoint holds its backbone's weights; older `transformers` would download them all the same.
             config.use_pretrained_backbone = False
-            architecture = "Sam2Model" if task == "masks" else config.architectures[0]
-            model, report = getattr(transformers, architecture).from_pretrained(
+            model, report = _model_class(task, config).from_pretrained(
                 folder,
                 config=config,
                 local_files_only=True,
@@ -43,6 +50,17 @@ def load_model(task: str, folder: str, attention: str | None = None) -> nn.Modul
         raise InputError(f"{folder} lacks {len(missing)} weights, such as {missing[0]}; give a complete checkpoint")
     _use_standard_batch_norm(model)
     return model.float().eval().requires_grad_(False)
+
+
+def _model_class(task: str, config: Any) -> Any:
+    """By the model's type where that can tell: published checkpoints misspell their class's name."""
+    if task == "masks":
+        return transformers.Sam2Model
+    (architecture, *_) = config.architectures
+    for ending, automatic in _AUTOMATIC_CLASSES.items():
+        if architecture.endswith(ending):
+            return getattr(transformers, automatic)
+    return getattr(transformers, architecture)
 
 
 def _use_standard_batch_norm(model: nn.Module) -> None:

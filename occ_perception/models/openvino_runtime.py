@@ -3,14 +3,16 @@
 import io
 import platform
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from occ_perception.arrays import Array
-from occ_perception.models.builder import cached_engine
+from occ_perception.models.builder import cached_engine, cached_reference
 from occ_perception.models.calibration import calibration_images
+from occ_perception.models.engine import Engine
 from occ_perception.models.recipe import Recipe
-from occ_perception.models.runtime import Engine
+from occ_perception.models.reference import Reference, known_inputs
 
 # Importing OpenVINO or NNCF sends usage statistics, unless their telemetry package fails to import. This makes it fail.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -38,6 +40,9 @@ class OpenVinoRuntime:
         target = {"openvino": openvino.get_version(), "cpu": " ".join([platform.machine(), *_cpu_features()])}
         return cached_engine(self.name, recipe, target, lambda content: self._import(content, recipe))
 
+    def reference(self, recipe: Recipe) -> Reference | None:
+        return cached_reference(recipe)
+
     def _import(self, content: bytes, recipe: Recipe) -> Engine | None:
         try:
             request = self._core.import_model(io.BytesIO(content), "CPU", _options(recipe)).create_infer_request()
@@ -59,6 +64,14 @@ def compile_onnx(path: Path, recipe: Recipe) -> bytes:
     stream = io.BytesIO()
     core.compile_model(model, "CPU", _options(recipe)).export_model(stream)
     return stream.getvalue()
+
+
+def reference_of(path: Path, recipe: Recipe) -> Reference:
+    """What a graph gives in FP32."""
+    model = openvino.Core().compile_model(path, "CPU", _options(replace(recipe, precision="fp32")))
+    shapes = [tuple(max(side.get_min_length(), 1) for side in port.partial_shape) for port in model.inputs]
+    inputs = known_inputs(recipe, shapes[1:])
+    return Reference(inputs, list(model(inputs).to_tuple()))
 
 
 def _quantize(model: Any, recipe: Recipe) -> Any:

@@ -1,33 +1,16 @@
-"""The interface of a runtime, and the choice of one."""
+"""The choice of a runtime."""
 
 import ctypes
 import logging
-from collections.abc import Callable
-from typing import Protocol
+import platform
+from collections.abc import Iterator
 
-from occ_perception.arrays import Array
 from occ_perception.config import Settings
 from occ_perception.errors import InputError
-from occ_perception.models.failures import first_line, is_installed, require
-from occ_perception.models.recipe import Recipe
+from occ_perception.models.engine import Runtime
+from occ_perception.support.optional import first_line, is_installed, require
 
 _log = logging.getLogger(__name__)
-
-Engine = Callable[..., list[Array]]
-"""Runs one recipe: its inputs in, float32 arrays out, which the caller may keep."""
-
-
-class Runtime(Protocol):
-    """Makes engines."""
-
-    name: str
-    on_gpu: bool
-
-    def fastest_precision(self, int8: bool) -> str:
-        """The fastest precision on this hardware, given whether the network is known to keep its accuracy in INT8."""
-
-    def load(self, recipe: Recipe) -> Engine:
-        """The engine, from the cache or newly built."""
 
 
 def has_nvidia_gpu() -> bool:
@@ -45,40 +28,73 @@ def tensorrt_module() -> str:
     return "tensorrt" if is_installed("tensorrt") else "tensorrt_rtx"
 
 
+def require_tensorrt() -> None:
+    """Refuse to go on without it. For ARM there is none on PyPI."""
+    if platform.machine() == "aarch64" and not is_installed(tensorrt_module()):
+        raise InputError(
+            "TensorRT's Python bindings are not installed; on a Jetson with JetPack 6.1 or later, "
+            "run: sudo apt install python3-libnvinfer"
+        )
+    require("tensorrt", "the TensorRT runtime", tensorrt_module(), "cuda.bindings")
+
+
 def choose_runtime(settings: Settings, onnx: bool = False) -> Runtime:
-    """The runtime that the settings name, or else the fastest that is installed. PyTorch runs no `onnx` graph."""
-    name, reason = settings.runtime, "the 'runtime' setting asks for it"
-    if name == "auto":
-        name, reason = _automatic(has_torch=not onnx and is_installed("torch"))
-    elif name == "torch" and onnx:
-        raise InputError("PyTorch cannot run an ONNX file or an exported folder; set 'runtime' to auto")
-    runtime = _open(name)
-    level = logging.WARNING if settings.runtime == "auto" and not runtime.on_gpu and has_nvidia_gpu() else logging.INFO
-    _log.log(level, "using %s on the %s: %s", name, "GPU" if runtime.on_gpu else "CPU", reason)
+    """The first of `usable_runtimes`."""
+    return next(usable_runtimes(settings, onnx))
+
+
+def usable_runtimes(settings: Settings, onnx: bool = False) -> Iterator[Runtime]:
+    """The runtime that the settings name, or else each that starts here, the fastest first.
+
+    It gives at least one. PyTorch runs no `onnx` graph.
+    """
+    if settings.runtime != "auto":
+        if settings.runtime == "torch" and onnx:
+            raise InputError("PyTorch cannot run an ONNX file or an exported folder; set 'runtime' to auto")
+        yield _announced(_open(settings.runtime), "the 'runtime' setting asks for it")
+        return
+    has_gpu = has_nvidia_gpu()
+    refusals: list[str] = []
+    found = False
+    for name in _fastest_first(has_gpu, has_torch=not onnx and is_installed("torch")):
+        try:
+            runtime = _open(name)
+        except InputError as error:
+            refusals.append(str(error))
+            continue
+        reasons = ["there is an NVIDIA GPU" if has_gpu else "there is no NVIDIA GPU", *refusals]
+        degraded = found or (has_gpu and name != "tensorrt")
+        found = True
+        yield _announced(runtime, ", and ".join(reasons), logging.WARNING if degraded else logging.INFO)
+    if not found:
+        raise InputError(refusals[0])
+
+
+def _fastest_first(has_gpu: bool, has_torch: bool) -> Iterator[str]:
+    if has_gpu:
+        yield "tensorrt"
+    if has_gpu and has_torch and _torch_has_cuda():
+        yield from ("torch", "openvino")
+    else:
+        yield from ("openvino", "torch") if has_torch else ("openvino",)
+
+
+def _torch_has_cuda() -> bool:
+    import torch
+
+    return bool(torch.cuda.is_available())
+
+
+def _announced(runtime: Runtime, reason: str, level: int = logging.INFO) -> Runtime:
+    _log.log(level, "using %s on the %s: %s", runtime.name, "GPU" if runtime.on_gpu else "CPU", reason)
     return runtime
-
-
-def _automatic(has_torch: bool) -> tuple[str, str]:
-    reason = "there is no NVIDIA GPU"
-    if has_nvidia_gpu():
-        if is_installed("cuda.bindings") and is_installed(tensorrt_module()):
-            return "tensorrt", "there is an NVIDIA GPU"
-        reason = "there is an NVIDIA GPU, but occ_perception[tensorrt] is not installed"
-        if has_torch:
-            import torch
-
-            if torch.cuda.is_available():
-                return "torch", reason
-    if has_torch and not is_installed("openvino"):
-        return "torch", f"{reason}, and occ_perception[openvino] is not installed"
-    return "openvino", reason
 
 
 def _open(name: str) -> Runtime:
     if name == "tensorrt":
         if not has_nvidia_gpu():
             raise InputError("TensorRT needs an NVIDIA GPU and its driver, and none was found; set 'runtime' to auto")
-        require("tensorrt", "the TensorRT runtime", tensorrt_module(), "cuda.bindings")
+        require_tensorrt()
         try:
             from occ_perception.models.tensorrt_runtime import TensorRtRuntime
         except (ImportError, OSError) as error:

@@ -8,15 +8,17 @@ from occ_perception.arrays import Array
 from occ_perception.config import Settings
 from occ_perception.detections import Detections
 from occ_perception.errors import InputError
+from occ_perception.models.engine import Runtime
 from occ_perception.models.hub import Checkpoint
 from occ_perception.models.masks import paint, patch_mask
 from occ_perception.models.network import Network
-from occ_perception.models.recipe import PROMPTS, Size
-from occ_perception.models.runtime import Runtime
+from occ_perception.models.recipe import PROMPTS, Recipe, Size
 
 
 class Segmenter(Network):
     """Call it with an RGB uint8 image and its detections, for the same detections with masks."""
+
+    _tolerance = 0.1
 
     def __init__(self, settings: Settings, runtime: Runtime | None = None) -> None:
         checkpoint = Checkpoint.open(settings.mask_model)
@@ -34,6 +36,10 @@ class Segmenter(Network):
             patches.extend(self._infer(image, np.resize(batch, (PROMPTS, 4)) if self._runtime.on_gpu else batch)[0])
         masks = paint(found.boxes, range(len(found)), lambda row: patch_mask(patches[row], boxes[row], size), size)
         return replace(found, masks=masks)
+
+    def _error(self, outputs: list[Array], expected: list[Array], recipe: Recipe) -> float:
+        """The share of the cells that are on the wrong side of the mask's edge."""
+        return float(np.mean((outputs[0] > 0) != (expected[0] > 0)))
 
     def _network_size(self, image_size: Size) -> Size:
         size = self.checkpoint.preprocessor["size"]

@@ -2,7 +2,8 @@
 
 import logging
 import weakref
-from contextlib import ExitStack
+import zlib
+from contextlib import ExitStack, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,14 @@ import numpy as np
 
 from occ_perception.arrays import Array
 from occ_perception.errors import InputError
-from occ_perception.models.builder import cached_engine
+from occ_perception.models.builder import cached_engine, cached_reference
+from occ_perception.models.cache import cache_folder
 from occ_perception.models.cuda import Buffer, Device, Stream
+from occ_perception.models.engine import Engine, EngineError
 from occ_perception.models.recipe import Recipe
-from occ_perception.models.runtime import Engine, tensorrt_module
+from occ_perception.models.reference import Reference
+from occ_perception.models.runtime import has_nvidia_gpu, tensorrt_module
+from occ_perception.support.files import read_checked, write_checked
 
 _log = logging.getLogger(__name__)
 trt: Any = import_module(tensorrt_module())
@@ -57,6 +62,8 @@ class TensorRtRuntime:
                 f"TensorRT cannot start ({_LOGGER.last_error if isinstance(error, TypeError) else error}); "
                 "install the build that matches the NVIDIA driver, or choose another 'runtime'"
             ) from error
+        if _IS_RTX and f"SM{self._device.compute_capability}" not in trt.ComputeCapability.__members__:
+            raise InputError(f"TensorRT-RTX does not support the {self._device.description}; run: pip install tensorrt")
 
     def fastest_precision(self, int8: bool) -> str:
         return "fp16"
@@ -65,24 +72,46 @@ class TensorRtRuntime:
         target = {trt.__name__: trt.__version__, "gpu": self._device.description}
         return cached_engine(self.name, recipe, target, self._deserialize)
 
+    def reference(self, recipe: Recipe) -> Reference | None:
+        return cached_reference(recipe)
+
     def _deserialize(self, content: bytes) -> Engine | None:
         self._device.activate()
         engine = self._runtime.deserialize_cuda_engine(content)
         if engine is None:
             _log.warning("TensorRT refused an engine: %s", _LOGGER.last_error)
             return None
-        return _Execution(self._device, self._runtime, engine)
+        kernels = cache_folder() / f"{zlib.crc32(content):08x}.kernels"
+        return _Execution(self._device, self._runtime, engine, kernels)
+
+
+class _Kernels:
+    """TensorRT-RTX compiles kernels when an engine first runs. Keeping them spares the next start that."""
+
+    def __init__(self, engine: Any, path: Path) -> None:
+        self.config = engine.create_runtime_config()
+        self._path = path
+        self._kernels = self.config.create_runtime_cache()
+        stored = read_checked(path)
+        self._is_stored = stored is not None and self._kernels.deserialize(stored)
+        self.config.set_runtime_cache(self._kernels)
+
+    def save(self) -> None:
+        if not self._is_stored:
+            with suppress(OSError):  # a filled cache may be read-only
+                write_checked(self._path, bytes(self._kernels.serialize()))
 
 
 class _Execution:
     """One engine with its buffers and stream. A call replays upload, network and download as one CUDA graph."""
 
-    def __init__(self, device: Device, runtime: Any, engine: Any) -> None:
+    def __init__(self, device: Device, runtime: Any, engine: Any, kernel_file: Path) -> None:
         self._device = device
-        self._context = engine.create_execution_context()
-        self._owners = (engine, runtime)  # Both must outlive the context.
+        kernels = _Kernels(engine, kernel_file) if _IS_RTX else None
+        self._context = engine.create_execution_context(*([kernels.config] if kernels else []))
+        self._owners = (kernels, engine, runtime)  # These must outlive the context.
         if self._context is None:
-            raise InputError(f"TensorRT cannot run the engine ({_LOGGER.last_error}); free some GPU memory")
+            raise EngineError(f"TensorRT cannot run the engine ({_LOGGER.last_error}); free some GPU memory")
         resources = ExitStack()
         # At exit the driver frees everything itself, while another thread may still be running the engine.
         weakref.finalize(self, resources.close).atexit = False
@@ -96,14 +125,16 @@ class _Execution:
         # The first run does set-up work that cannot be captured.
         self._enqueue()
         self._stream.wait()
+        if kernels is not None:
+            kernels.save()
         capturable = not _IS_RTX or self._context.is_stream_capturable(int(self._stream.handle))
-        self._replay = self._stream.capture(self._enqueue) if capturable else None
+        self._replay = self._stream.capture(self._enqueue) if capturable else self._enqueue
 
     def __call__(self, *inputs: Array) -> list[Array]:
         self._device.activate()
         for buffer, values in zip(self._inputs, inputs, strict=True):
             np.copyto(buffer.array, values)
-        (self._replay or self._enqueue)()
+        self._replay()
         self._stream.wait()
         return [output.array.copy() for output in self._outputs]
 
@@ -134,6 +165,9 @@ def compile_onnx(path: Path, recipe: Recipe) -> bytes:
         config.clear_flag(trt.BuilderFlag.TF32)
     if _IS_RTX:
         config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)  # Without it, a stream cannot be captured.
+        if has_nvidia_gpu():  # The default list of GPUs leaves out Turing.
+            config.num_compute_capabilities = 1
+            config.set_compute_capability(trt.ComputeCapability.CURRENT, 0)
     engine = builder.build_serialized_network(network, config)
     if engine is None:
         raise RuntimeError(_LOGGER.last_error)

@@ -1,13 +1,18 @@
 """Runs networks in PyTorch: the reference for the other runtimes, and a fast path on CUDA where there is no TensorRT."""
 
+import logging
+
 import torch
 
 from occ_perception.arrays import Array
+from occ_perception.models.engine import Engine
 from occ_perception.models.graph import Graph
 from occ_perception.models.loading import load_model, quiet
 from occ_perception.models.recipe import Recipe
-from occ_perception.models.runtime import Engine
+from occ_perception.models.reference import Reference, compute_reference
+from occ_perception.support.optional import first_line
 
+_log = logging.getLogger(__name__)
 _WARM_RUNS = 3
 
 
@@ -31,13 +36,21 @@ class TorchRuntime:
             self._models[key] = model.half().to(memory_format=torch.channels_last) if half else model
         graph = Graph(self._models[key], recipe).to(self._device)
         if half:
-            return _Replay(graph)
+            try:
+                return _Replay(graph)
+            except RuntimeError as error:
+                _log.info("the model runs without a CUDA graph: %s", first_line(error))
 
         @torch.no_grad()
         def run(*inputs: Array) -> list[Array]:
-            return [output.cpu().numpy() for output in graph(*(torch.tensor(x, device=self._device) for x in inputs))]
+            return [
+                output.float().cpu().numpy() for output in graph(*(torch.tensor(x, device=self._device) for x in inputs))
+            ]
 
         return run
+
+    def reference(self, recipe: Recipe) -> Reference:
+        return compute_reference(recipe)
 
 
 class _Replay:

@@ -9,9 +9,9 @@ import numpy as np
 from occ_perception.arrays import Array
 from occ_perception.errors import InputError
 from occ_perception.models.candidates import Candidates
-from occ_perception.models.failures import first_line, require
 from occ_perception.models.masks import Mask
 from occ_perception.models.recipe import Size, letterbox
+from occ_perception.support.optional import first_line, require
 
 FIRST_CLASS = {"anchors": 4, "objectness": 5}
 """The column at which class scores start, in YOLOv8's layout and in YOLOv5's. The `final` layout has a score and a label."""

@@ -9,10 +9,10 @@ from occ_perception.arrays import Array
 from occ_perception.detections import Detections
 from occ_perception.errors import InputError
 from occ_perception.geometry.boxes import area_2d
-from occ_perception.models.failures import first_line, require
 from occ_perception.models.hub import TOKENIZER_FILES, Checkpoint, fetch
 from occ_perception.models.labels import tidy
 from occ_perception.models.masks import corners_of
+from occ_perception.support.optional import first_line, require
 
 _MOST = 100
 

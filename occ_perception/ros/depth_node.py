@@ -34,6 +34,8 @@ class DepthNode(NetworkStage):
         return "_estimator" in vars(self) and self._estimator.is_prepared(height, width)
 
     def finished(self, camera: str, picture: UprightPicture, result: Array) -> None:
+        if self.essential:
+            self.health.facts |= self._estimator.identity
         if self.answers(camera, picture):
             depth = result if picture.optics is None else picture.optics.layer_out(result)
             self._outputs[camera].publish(image_message(picture.message.header, depth))

@@ -49,6 +49,7 @@ class DetectionNode(NetworkStage):
                 raise
 
     def finished(self, camera: str, picture: UprightPicture, result: Detections) -> None:
+        self.health.facts |= self._detector.identity
         self._publish(camera, picture, result)
         self._followers[camera].anchor(picture, result)
 

@@ -2,7 +2,8 @@
 
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import rclpy
@@ -10,12 +11,17 @@ from rclpy.signals import SignalHandlerOptions
 
 from occ_perception.checks.report import Findings
 from occ_perception.config import Settings
+from occ_perception.inputs.assembler import BASE_LINK
 from occ_perception.inputs.sync import Bundle
 from occ_perception.messages.types import DIAGNOSTICS, Message
 from occ_perception.ros.frame_stage import FrameStage
 from occ_perception.ros.graph import write_parameters
 from occ_perception.ros.health import HARDWARE
 from occ_perception.ros.parameters import refusing_bad_arguments
+
+_PATIENCE_SECONDS = 20.0
+_SETTLING_SECONDS = 1.5
+"""The first frames may come before the transforms do."""
 
 
 class Doctor(FrameStage):
@@ -57,15 +63,33 @@ class Doctor(FrameStage):
 
 def examine_live(settings: Settings, ros_args: Sequence[str], seconds: float) -> Findings:
     """Join the ROS domain, and leave it again."""
-    with tempfile.TemporaryDirectory(prefix="occ_perception-") as folder, refusing_bad_arguments():
+    with tempfile.TemporaryDirectory(prefix="occ_perception-") as folder:
         write_parameters(file := Path(folder, "settings.yaml"), settings)
-        rclpy.init(
-            args=["--ros-args", "--params-file", str(file), *ros_args], signal_handler_options=SignalHandlerOptions.NO
-        )
+        with _doctor(["--params-file", str(file), *ros_args]) as doctor:
+            return doctor.examine(seconds)
+
+
+def find_output_frame(ros_args: Sequence[str]) -> str:
+    """The frame that nodes with these arguments give their results in. If no sensor speaks, the usual one."""
+    with _doctor(ros_args) as doctor:
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not doctor.settings.output_frame and doctor.findings.frame is None and time.monotonic() < deadline:
+            doctor.step()
+        if doctor.findings.frame is None:
+            return doctor.settings.output_frame or BASE_LINK
+        frame = doctor.examine(_SETTLING_SECONDS).frame
+        assert frame is not None
+        return frame.frame_id
+
+
+@contextmanager
+def _doctor(ros_args: Sequence[str]) -> Iterator[Doctor]:
+    with refusing_bad_arguments():
+        rclpy.init(args=["--ros-args", *ros_args], signal_handler_options=SignalHandlerOptions.NO)
     try:
         doctor = Doctor()
         try:
-            return doctor.examine(seconds)
+            yield doctor
         finally:
             doctor.destroy_node()
     finally:

@@ -12,12 +12,14 @@ import yaml
 
 from occ_perception.config import Settings, camera_info_beside, sensor_topic
 from occ_perception.errors import BAD_INPUT, InputError
+from occ_perception.support.files import user_path
 
 NODES = ("detection_node", "depth_node", "box_node", "scoring_node", "viz_node")
 RECORDER = "record_node"
 RESPAWN_SECONDS = 1.0
 CLOSING_SECONDS = 30
 """How long the recorder may take to finish its bag."""
+_PROFILE_VARIABLES = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
 
 
 def require_ros() -> None:
@@ -68,15 +70,16 @@ def recording_path(given: str) -> Path | None:
     if given.lower() in ("", "false", "0"):
         return None
     name = time.strftime("occ_perception-%Y%m%d-%H%M%S") if given.lower() in ("true", "1") else given
-    return Path(name).expanduser().absolute()
+    return user_path(name).absolute()
 
 
 def environment() -> dict[str, str]:
     """Variables that make large messages cheap and keep idle threads off the CPU, where the user has not set them."""
     wanted = {"MALLOC_MMAP_THRESHOLD_": "33554432", "MALLOC_TRIM_THRESHOLD_": "268435456", "OPENBLAS_NUM_THREADS": "1"}
     # On Humble, a profile's own network transport would undo ROS_LOCALHOST_ONLY.
-    if "FASTDDS_DEFAULT_PROFILES_FILE" not in os.environ and os.environ.get("ROS_LOCALHOST_ONLY") != "1":
-        wanted["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(Path(__file__).with_name("large_messages.xml"))
+    if os.environ.keys().isdisjoint(_PROFILE_VARIABLES) and os.environ.get("ROS_LOCALHOST_ONLY") != "1":
+        is_fast_dds_3 = os.environ.get("ROS_DISTRO", "") >= "kilted"  # releases are named in alphabetical order
+        wanted[_PROFILE_VARIABLES[is_fast_dds_3]] = str(Path(__file__).with_name("large_messages.xml"))
     return {name: value for name, value in wanted.items() if name not in os.environ}
 
 

@@ -158,7 +158,7 @@ class NetworkStage(CameraStage):
             job = self._jobs.get()
             try:
                 job.result.set_result(self.infer(job.picture))
-            except Exception as error:  # it is raised again on the node's own thread
+            except BaseException as error:  # it is raised again on the node's own thread
                 job.result.set_exception(error)
             if self.context.ok():
                 self._wake.trigger()

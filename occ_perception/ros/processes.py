@@ -22,6 +22,9 @@ from occ_perception.ros.graph import (
     require_ros,
     write_parameters,
 )
+from occ_perception.support.children import start_child
+from occ_perception.support.files import check_free
+from occ_perception.support.stopping import request_stop
 
 _log = logging.getLogger(__name__)
 _GRACE_SECONDS = 1.5
@@ -34,6 +37,8 @@ class Processes:
         self, settings: Settings, ros_args: Sequence[str] = (), nodes: Sequence[str] = NODES, record: Path | None = None
     ) -> None:
         require_ros()
+        if record is not None:
+            check_free(record)
         self.nodes, self._record = nodes if record is None else (*nodes, RECORDER), record
         self._folder = tempfile.TemporaryDirectory(prefix="occ_perception-")
         file = Path(self._folder.name, "settings.yaml")
@@ -43,7 +48,7 @@ class Processes:
 
     def __enter__(self) -> "Processes":
         # A shell starts background jobs with SIGINT ignored.
-        self._handlers = {stop: signal.signal(stop, signal.default_int_handler) for stop in (signal.SIGINT, signal.SIGTERM)}
+        self._handler = signal.signal(signal.SIGINT, request_stop)
         try:
             _check_arguments(self._arguments)
             for node in self.nodes:
@@ -65,8 +70,7 @@ class Processes:
             child.kill()
             child.wait()
         self._folder.cleanup()
-        for stop, handler in self._handlers.items():
-            signal.signal(stop, handler)
+        signal.signal(signal.SIGINT, self._handler)
 
     def check(self) -> None:
         """Refuse to go on if a node has ended."""
@@ -89,7 +93,7 @@ class Processes:
     def _start(self, node: str) -> None:
         own = [str(self._record)] if node == RECORDER else []
         command = [sys.executable, "-m", "occ_perception.ros.start", node, *own, *self._arguments]
-        self.children[node] = subprocess.Popen(command, env={**os.environ, **environment()}, stdin=subprocess.DEVNULL)
+        self.children[node] = start_child(command, env={**os.environ, **environment()})
 
 
 def _check_arguments(arguments: list[str]) -> None:

@@ -7,7 +7,6 @@ import time
 from collections import deque
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 from typing import NoReturn
 
 from occ_perception.checks.faults import WARN
@@ -21,6 +20,8 @@ from occ_perception.ros import tuning
 from occ_perception.ros.camera_topics import Rectification, transform_topics
 from occ_perception.ros.graph import RECORDER, write_parameters
 from occ_perception.ros.stage import Stage
+from occ_perception.support.files import user_path
+from occ_perception.support.stopping import STOP_SIGNALS
 
 _QUEUE, _IMAGE_QUEUE = 200, 30
 _RESERVE_BYTES = 500_000_000
@@ -50,7 +51,7 @@ class RecordNode(Stage):
         super().__init__(RECORDER)
         if len(sys.argv) < 2 or sys.argv[1].startswith("-"):
             raise InputError(f"{RECORDER} has nowhere to write; give the bag's folder as its first argument")
-        self._path, self._bag, self._first_settings = Path(sys.argv[1]).resolve(), ExitStack(), self.settings
+        self._path, self._bag, self._first_settings = user_path(sys.argv[1]).resolve(), ExitStack(), self.settings
         self._early: deque[tuple[str, Message]] = deque(maxlen=_QUEUE)
         self._heard, self._stopping, self._open = 0.0, float("inf"), True
         self._is_rectified, cameras = Rectification(self, self.settings), self.settings.cameras
@@ -59,11 +60,11 @@ class RecordNode(Stage):
             depth = _IMAGE_QUEUE if kind in (types.IMAGE, types.CLOUD) else _QUEUE
             for source in transform_topics(self, topic[1:]) if kind == types.TF else [topic]:
                 self.listen(source, kind, partial(self._take, topic), needed=False, depth=depth, wanted=self._is_open)
-        for stop in (signal.SIGINT, signal.SIGTERM):  # an exception in the middle of a write would tear the file
-            signal.signal(stop, self._stop)
-        if self._path.exists() and (self._path.is_file() or any(self._path.iterdir())):
-            raise InputError(f"{self._path} already exists and is not empty; record to another folder")
-        self._write = self._bag.enter_context(write_bag(self._path))
+        for stop in STOP_SIGNALS:  # an exception in the middle of a write would tear the file
+            if signal.getsignal(stop) is not signal.SIG_IGN:
+                signal.signal(stop, self._stop)
+        self._volume = self._path if self._path.is_dir() else self._path.parent
+        self._write = self._bag.enter_context(write_bag(self._path, keep_unfinished=True))
         self.get_logger().info(f"recording to {self._path}")
 
     def spin(self) -> NoReturn:
@@ -76,7 +77,7 @@ class RecordNode(Stage):
         now = time.monotonic()
         if now > self._stopping and (now - self._heard > _QUIET_SECONDS or now - self._stopping > _LONGEST_DRAIN):
             raise KeyboardInterrupt
-        if self._open and shutil.disk_usage(self._path.parent).free < _RESERVE_BYTES:
+        if self._open and shutil.disk_usage(self._volume).free < _RESERVE_BYTES:
             self._close()
         if not self._open:
             self.health.report(

@@ -3,7 +3,6 @@
 import logging
 import os
 import shutil
-import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -17,6 +16,7 @@ from occ_perception.ros.graph import environment
 from occ_perception.ros.player import LOCK_STEP_TIMEOUT, Player, playing
 from occ_perception.ros.processes import Processes
 from occ_perception.ros.topics import Output
+from occ_perception.support.children import start_child
 from occ_perception.warm_up import warm_up
 
 _log = logging.getLogger(__name__)
@@ -68,7 +68,7 @@ def _rviz(layout: Path | None, fixed_frame: str) -> Iterator[None]:
         yield
         return
     command = ["rviz2", "-d", str(layout), "-f", fixed_frame, "--ros-args", *_SIM_TIME]
-    with subprocess.Popen(command, env={**os.environ, **environment()}, stdin=subprocess.DEVNULL) as window:
+    with start_child(command, env={**os.environ, **environment()}) as window:
         try:
             yield
             _log.info("the replay has ended; close RViz, or press Ctrl-C")

@@ -15,7 +15,7 @@ from rclpy.signals import SignalHandlerOptions
 
 from occ_perception.checks.faults import WARN
 from occ_perception.config import sensor_topic
-from occ_perception.errors import InputError, exit_status
+from occ_perception.errors import BAD_INPUT, InputError
 from occ_perception.messages.types import TEXT, Message, deserialize
 from occ_perception.profiles import resolve_profile
 from occ_perception.ros import tuning
@@ -23,10 +23,10 @@ from occ_perception.ros.health import Health, RosLog
 from occ_perception.ros.parameters import declare_settings, refusing_bad_arguments
 from occ_perception.ros.topics import Input, Output
 from occ_perception.ros.watch import input_faults
+from occ_perception.support.stopping import exit_status, request_stop
 
 _package_log = logging.getLogger("occ_perception")
 _TICK_SECONDS = 0.05
-_RETRY_SECONDS = 0.02
 _MOST_AT_ONCE = 100
 _POLL_SECONDS = 0.25
 _STATUS_SECONDS = 1.0
@@ -155,41 +155,15 @@ class Stage(Node):
         """The node as a program."""
 
         def program() -> None:
-            sys.unraisablehook = _stop_again
-            _on_signals(_stop)
+            signal.signal(signal.SIGINT, request_stop)  # a shell starts background jobs with it ignored
             with refusing_bad_arguments():
                 rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
             try:
                 cls().spin()  # type: ignore[call-arg]
-            except KeyboardInterrupt:
-                pass
-            except SystemError:  # Numba's dispatcher wraps an interrupt in one
-                if signal.getsignal(signal.SIGINT) is _stop:
-                    raise
             except _FatalError as error:
                 raise InputError(str(error)) from error
             finally:
                 rclpy.try_shutdown()
-                _on_signals(signal.SIG_IGN)
 
-        sys.exit(exit_status(program))
-
-
-def _on_signals(handler: Any) -> None:
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, handler)
-
-
-def _stop(*_: object) -> NoReturn:
-    """A terminal and a launcher may each send a signal; the second must not break the shutdown."""
-    _on_signals(lambda *_: None)  # Python complains of a signal that was already waiting when it came to be ignored
-    raise KeyboardInterrupt
-
-
-def _stop_again(lost: Any) -> None:
-    """An exception cannot leave a native library's callback, such as LLVM's, so one that lands there is raised anew."""
-    if lost.exc_type is KeyboardInterrupt:
-        signal.signal(signal.SIGALRM, _stop)
-        signal.setitimer(signal.ITIMER_REAL, _RETRY_SECONDS)
-    else:
-        sys.__unraisablehook__(lost)
+        status = exit_status(program)
+        sys.exit(BAD_INPUT if status == BAD_INPUT else 0)  # a signal is how a node is meant to end

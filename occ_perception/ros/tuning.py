@@ -33,7 +33,7 @@ class Tuning:
         """Take another node's changes."""
         try:
             heard = {name: (int(stamp), value) for name, (stamp, value) in json.loads(message.data).items()}
-        except (AttributeError, TypeError, ValueError) as error:
+        except (AttributeError, TypeError, ValueError, OverflowError, RecursionError) as error:
             raise InputError(f"the topic '{TOPIC}' holds somebody else's message; remap it") from error
         self._adopt({n: change for n, change in heard.items() if n in TUNABLE and change[0] > self._stamp(n)})
 

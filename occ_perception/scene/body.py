@@ -10,6 +10,7 @@ from occ_perception.arrays import Array
 from occ_perception.config import Settings
 from occ_perception.errors import InputError
 from occ_perception.frames import Frame, View
+from occ_perception.support.files import user_path
 
 _MOSTLY = 0.6
 _PROBE = 0.08
@@ -24,7 +25,7 @@ class Body:
         if unknown := [name for name in self._files if name not in settings.cameras]:
             raise InputError(f"'ignore_masks' names the camera '{unknown[0]}'; use one of: {', '.join(settings.cameras)}")
         self._box = np.reshape(limits, (3, 2)) if limits else None
-        self._masks = {name: _read_mask(Path(file).expanduser()) for name, file in self._files.items()}
+        self._masks = {name: _read_mask(user_path(file)) for name, file in self._files.items()}
 
     def mark(self, frame: Frame) -> Frame:
         """The frame with its `ego_box`, and each view with its `ignored` pixels."""

@@ -10,7 +10,6 @@ from scipy.ndimage import find_objects
 
 from occ_perception.arrays import Array
 from occ_perception.config import Settings
-from occ_perception.datasets.network_cache import NetworkCache
 from occ_perception.datasets.table import Table, known
 from occ_perception.detections import Detections
 from occ_perception.frames import Frame, View
@@ -18,6 +17,7 @@ from occ_perception.geometry.boxes import iou_2d
 from occ_perception.geometry.projection import image_boxes
 from occ_perception.models.depth import DepthEstimator
 from occ_perception.models.detector import Detector
+from occ_perception.models.output_cache import OutputCache
 from occ_perception.models.segmenter import Segmenter
 from occ_perception.objects import Object
 from occ_perception.occlusion.scorer import Scorer
@@ -52,9 +52,9 @@ class Measurer:
     def __init__(
         self, cache: Path, detector_model: str = "none", mask_model: str = "none", depth_model: str = "none"
     ) -> None:
-        models = {"detector_model": detector_model, "mask_model": mask_model, "depth_model": depth_model}
-        self._settings = Settings(full_extent_boxes=True).updated(models)
-        self._scorer, self.cache = Scorer(self._settings), NetworkCache(cache)
+        self.models = {"detector_model": detector_model, "mask_model": mask_model, "depth_model": depth_model}
+        self._settings = Settings(full_extent_boxes=True).updated(self.models)
+        self._scorer, self.cache = Scorer(self._settings), OutputCache(cache)
 
     def __call__(self, frame: Frame, view: View, table: Table) -> Table:
         """`table` is from `labels_in`."""

@@ -9,16 +9,16 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from occ_perception.datasets.staging import new_folder
 from occ_perception.errors import InputError
 from occ_perception.models.box_network import BoxNetwork
 from occ_perception.models.box_spec import BoxSpec
 from occ_perception.models.graph import IMAGENET_MEAN, IMAGENET_STD
 from occ_perception.models.hub import fetch
+from occ_perception.support.files import new_folder
 from occ_perception.training.box_batches import batch_rows, varied
 from occ_perception.training.box_examples import Examples
 from occ_perception.training.box_loss import box_loss, example_weights
-from occ_perception.training.progress import Progress
+from occ_perception.training.progress import Progress, progress_file
 
 _log = logging.getLogger(__name__)
 _RATE, _WARM_UP, _DECAY = 4e-3, 0.05, 0.05
@@ -42,8 +42,7 @@ def train_boxes(examples: Examples, sizes: dict[str, list[float]], plan: Plan, o
     spec = BoxSpec(plan.model, sizes, round(float(np.median(examples.foot)), 3))
     learner = _Learner(BoxNetwork(spec, fetch(plan.backbone)), examples, plan)
     losses = {"before": learner.check()}
-    path = out.resolve().with_name(f"{out.resolve().name}.unfinished")
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path = progress_file(out)
     progress = Progress(path, f"{plan} {spec} {examples.checksum()}", learner.network, learner.optimiser)
     if done := progress.restore():
         learner.align_moments()

@@ -19,6 +19,7 @@ from occ_perception.datasets.truth import find_labels
 from occ_perception.errors import InputError
 from occ_perception.evaluation.results import open_results
 from occ_perception.frames import Frame
+from occ_perception.support.files import user_path
 
 Opener = Callable[[Path, tuple[str, ...], list[Path]], Recording]
 """Opens a recording, given the cameras that its labels name and the calibration files that they were made with."""
@@ -47,9 +48,9 @@ class Source:
             raise InputError(f"{folder} has no objects.jsonl; give --labels a folder that 'annotate' or 'run' wrote")
         results, summary = open_results(folder), folder / "run.json"
         if labels is None:
-            if results.source is None or not results.source.expanduser().exists():
+            if results.source is None or not user_path(results.source).exists():
                 raise InputError(f"cannot find the images of {folder}; give their recording as INPUT, and this as --labels")
-            path = results.source.expanduser()
+            path = user_path(results.source)
         with expecting(summary, "a run's summary"):
             calibration = list(map(Path, read_json(summary).get("calibration", []))) if summary.is_file() else []
         recording = opener(path, results.objects.cameras, calibration)

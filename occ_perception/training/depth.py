@@ -12,12 +12,12 @@ import torch
 from tqdm import tqdm
 
 from occ_perception.datasets.recording import Recording
-from occ_perception.datasets.staging import new_folder
 from occ_perception.models.depth import PATCH
 from occ_perception.models.hub import Checkpoint
+from occ_perception.support.files import new_folder
 from occ_perception.training.depth_examples import Example, read_examples
 from occ_perception.training.depth_student import Student
-from occ_perception.training.progress import Progress
+from occ_perception.training.progress import Progress, progress_file
 
 _log = logging.getLogger(__name__)
 _HELD_BACK = 0.1
@@ -36,7 +36,7 @@ def train_depth(recording: Recording, start: str, out: Path, images: int, steps:
         student, split = Student(checkpoint, seed), len(examples) - math.ceil(_HELD_BACK * len(examples))
         optimiser = torch.optim.AdamW(student.taught.parameters(), weight_decay=0.05)
         content = zlib.crc32(b"".join(example.depths.tobytes() for example in examples))
-        path = out.resolve().with_name(f"{out.resolve().name}.unfinished")
+        path = progress_file(out)
         progress = Progress(path, f"{checkpoint.revision} {content} {steps} {seed}", student.taught, optimiser)
         if done := progress.restore():
             _log.info("resuming after step %d of %d", done, steps)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -13,14 +14,14 @@ import numpy as np
 from occ_perception.arrays import Array
 from occ_perception.config import Settings
 from occ_perception.datasets.results import write_objects
-from occ_perception.datasets.staging import new_folder
 from occ_perception.datasets.table import DONT_CARE
-from occ_perception.datasets.text import read_json
+from occ_perception.datasets.text import expecting, read_json
 from occ_perception.errors import InputError
 from occ_perception.evaluation import evaluate, open_results, write_report
 from occ_perception.evaluation.groups import LEVELS, levels_of
 from occ_perception.models.box_spec import MODELS
 from occ_perception.pipeline import Pipeline
+from occ_perception.support.files import new_folder
 from occ_perception.training.box_examples import of_classes, read_examples
 from occ_perception.training.box_measures import MEASURES, Measurer, given_boxes, labels_in
 from occ_perception.training.boxes import Plan, train_boxes
@@ -29,7 +30,8 @@ from occ_perception.training.drives import choose_test_drives, drives_of
 from occ_perception.training.study_figures import over_seeds, summary
 
 _log = logging.getLogger(__name__)
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 has a checksum of the examples in place of `data`. It changes with the scorer, so it is not compared."""
 WEIGHTINGS = ("none", *MEASURES)
 DESIGN, SUMMARY = "study.json", "study.md"
 
@@ -56,7 +58,8 @@ class Study:
             "steps": self.steps,
             "classes": list(self.classes),
         }
-        _claim(out, design | split | {"examples": examples.checksum()})
+        labels = zlib.crc32(self.corpus.labels.objects.box.round(3).tobytes())
+        _claim(out, design | split | {"data": {"labels": labels, "images": self.images, **measurer.models}})
         runs = list(product(range(self.seeds), MODELS, WEIGHTINGS))
         for number, (seed, model, weighting) in enumerate(runs, 1):
             trained, results = (out / part / f"{model}-{weighting}-{seed}" for part in ("models", "results"))
@@ -112,5 +115,11 @@ def _claim(out: Path, design: dict[str, Any]) -> None:
         with new_folder(out) as folder:
             folder.mkdir()
             (folder / DESIGN).write_text(json.dumps(design, indent=2) + "\n", encoding="utf-8")
-    elif read_json(out / DESIGN) != design:
+        return
+    with expecting(out / DESIGN, "a study's design"):
+        stored = dict(read_json(out / DESIGN))
+    if stored.get("format_version") == 1:
+        stored |= {"format_version": FORMAT_VERSION, "data": design["data"]}
+        stored.pop("examples", None)
+    if stored != design:
         raise InputError(f"{out} holds a study with other data or options; repeat those, or choose another --out")

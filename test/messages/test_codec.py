@@ -81,7 +81,7 @@ def test_padded_bgr_rows():
 
 def test_obstacles_fill_the_footprint():
     points = read_cloud(obstacles_message(HEAD, [replace(CAR, box=np.array([20, 1, 0.7, 4, 2, 1.4, 0]))]))
-    assert (len(points), *points.min(axis=0), *points.max(axis=0)) == pytest.approx((41 * 21, 18, 0, 0.7, 22, 2, 0.7))
+    assert (len(points), *points.min(axis=0), *points.max(axis=0)) == pytest.approx((116 * 59, 18, 0, 0.7, 22, 2, 0.7))
 
 
 def test_bad_messages():

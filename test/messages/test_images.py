@@ -107,3 +107,10 @@ def test_video_and_a_cut_jpeg_are_named():
         read_image(replace(message, format="h264"))
     with refused("whole JPEG"):
         read_image(replace(message, data=message.data[:-60]))
+
+
+@pytest.mark.parametrize("order", ["rgb", "bgr"])
+def test_a_compressed_image_has_the_channel_order_that_its_format_says(order):
+    red = np.full((8, 8, 3), (255, 0, 0) if order == "rgb" else (0, 0, 255), np.uint8)
+    message = new(COMPRESSED_IMAGE, format=f"rgb8; png compressed {order}8", data=cv2.imencode(".png", red)[1].ravel())
+    assert read_image(message)[0, 0].tolist() == [255, 0, 0]

@@ -19,12 +19,12 @@ def build(scratch):
         time.sleep(0.02)
     return str(os.getpid()).encode()
 
-print(cached("net", {}, build, bytes.decode))
+print(cached("net.engine", {}, build, bytes.decode))
 """
 _KILLED = """
 import os
 from occ_perception.models.cache import cached
-cached("net", {}, lambda scratch: [(scratch / "half-written").touch(), os._exit(0)], bytes.decode)
+cached("net.engine", {}, lambda scratch: [(scratch / "half-written").touch(), os._exit(0)], bytes.decode)
 """
 
 
@@ -34,7 +34,7 @@ def empty_cache(tmp_path, monkeypatch):
 
 
 def get(content, load=bytes.decode, **key):
-    return cached("net", key, lambda scratch: content, load)
+    return cached("net.engine", key, lambda scratch: content, load)
 
 
 def suffixes():
@@ -67,7 +67,7 @@ def test_an_interrupted_build_leaves_nothing():
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        cached("net", {}, build, bytes.decode)
+        cached("net.engine", {}, build, bytes.decode)
     assert not suffixes()
 
 

@@ -12,7 +12,7 @@ from occ_perception.config import Settings
 from occ_perception.models.depth import DepthEstimator
 from occ_perception.models.detector import Detector
 from occ_perception.models.export import check_graph
-from occ_perception.models.failures import is_installed
+from occ_perception.support.optional import is_installed
 
 # As `sitecustomize`, this holds in the process that builds, too.
 _BARE = "import sys; sys.modules.update(dict.fromkeys(['torch', 'transformers', 'onnx', 'timm']))"

@@ -17,10 +17,10 @@ from occ_perception.models.box_model import BoxEstimator
 from occ_perception.models.calibration import calibration_images
 from occ_perception.models.depth import DepthEstimator
 from occ_perception.models.detector import Detector
-from occ_perception.models.failures import is_installed
 from occ_perception.models.recipe import PROMPTS, resize
 from occ_perception.models.runtime import tensorrt_module
 from occ_perception.models.segmenter import Segmenter
+from occ_perception.support.optional import is_installed
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch has no NVIDIA GPU, so no GPU backend was run")
 

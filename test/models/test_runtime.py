@@ -5,8 +5,8 @@ from models.support import refused, run_python
 
 from occ_perception.config import Settings
 from occ_perception.models.detector import Detector
-from occ_perception.models.failures import require
 from occ_perception.models.runtime import choose_runtime, has_nvidia_gpu
+from occ_perception.support.optional import require
 
 _DETECT = """
 import sys

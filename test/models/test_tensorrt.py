@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+from contextlib import ExitStack
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -22,7 +23,7 @@ from occ_perception.models.detector import Detector
 from occ_perception.models.export import Exporter
 from occ_perception.models.openvino_runtime import openvino
 from occ_perception.models.recipe import PROMPTS
-from occ_perception.models.runtime import has_nvidia_gpu
+from occ_perception.models.runtime import choose_runtime, has_nvidia_gpu
 from occ_perception.models.segmenter import Segmenter
 
 try:
@@ -39,14 +40,11 @@ needs_builder = pytest.mark.skipif(
 
 def exported(folders, kind, **model):
     """A network's FP16 and FP32 graphs for a GPU."""
-    graphs = {}
-    for precision in ("auto", "fp32"):
-        folder = folders.mktemp("onnx") / "graph"
-        network = kind(Settings(precision=precision, **model), Exporter("tensorrt", folder))
-        network.prepare(375, 1242)
-        (graphs[precision],) = folder.iterdir()
-    recipe = replace(network.recipe(375, 1242), precision="fp16")
-    return SimpleNamespace(network=network, recipe=recipe, half=graphs["auto"], full=graphs["fp32"])
+    folder = folders.mktemp("onnx") / "graph"
+    network = kind(Settings(**model), Exporter("tensorrt", folder))
+    network.prepare(375, 1242)
+    half, full = sorted(folder.glob("*.onnx"))
+    return SimpleNamespace(network=network, recipe=network.recipe(375, 1242), half=half, full=full)
 
 
 @pytest.fixture(scope="module")
@@ -111,6 +109,15 @@ def test_products_are_fp16_and_layer_norm_is_not(graph):
     assert {types[output.name] for output in typed.output} == {TensorProto.FLOAT}
 
 
+def test_nothing_is_left_that_does_not_depend_on_the_input(graph):
+    for path in (graph.half, graph.full):
+        model = onnx.load(path).graph
+        weights = {weight.name for weight in model.initializer}
+        assert "CumSum" not in {node.op_type for node in model.node}
+        assert all(np.isfinite(onnx.numpy_helper.to_array(w)).all() for w in model.initializer if w.name.endswith("fp16"))
+        assert not [node.name for node in model.node if weights >= set(node.input) - {""}]
+
+
 def test_fp16_arithmetic_keeps_the_depth(depth, street_image):
     """ONNX's own evaluator rounds every FP16 tensor, as a GPU does."""
     feed = {"image": street_image}
@@ -149,6 +156,44 @@ def test_an_fp16_engine_is_about_half_the_size(detr):
     assert 0.4 < half / full < 0.65
 
 
+@needs_tensorrt
+@pytest.mark.parametrize("failing", ["cuStreamEndCapture", "cuGraphInstantiate"])
+def test_a_capture_that_fails_gives_plain_launches(monkeypatch, failing):
+    """With no GPU, the driver's answers are made up."""
+
+    def answer(function, *arguments):
+        if function.__name__ == failing:
+            raise RuntimeError(f"{failing} failed with CUDA_ERROR_STREAM_CAPTURE_INVALIDATED")
+
+    monkeypatch.setattr(cuda, "call", answer)
+    launches = []
+    replay = cuda.Stream(ExitStack()).capture(lambda: launches.append("launch"))
+    launches.clear()
+    replay()
+    assert launches == ["launch"]
+
+
+@pytest.mark.skipif(not (tensorrt_runtime and tensorrt_runtime._IS_RTX), reason="it concerns TensorRT-RTX")
+def test_auto_passes_over_tensorrt_rtx_on_a_gpu_that_it_does_not_support(monkeypatch, caplog):
+    """With no GPU, the device is made up."""
+    h100 = SimpleNamespace(compute_capability="90", description="NVIDIA H100, SM 9.0", activate=lambda: None)
+    monkeypatch.setattr(tensorrt_runtime, "Device", lambda: h100)
+    monkeypatch.setattr(tensorrt_runtime.trt, "Runtime", lambda logger: None)
+    monkeypatch.setattr("occ_perception.models.runtime.has_nvidia_gpu", lambda: True)
+    assert choose_runtime(Settings()).name != "tensorrt"
+    assert "does not support the NVIDIA H100" in caplog.text
+
+
+RTX_NAMES = {
+    "is_stream_capturable",
+    "BuilderFlag.REQUIRE_USER_ALLOCATION",
+    "create_runtime_config",
+    "num_compute_capabilities",
+    "set_compute_capability",
+    *(f"ComputeCapability{member}" for member in ("", ".CURRENT", ".__members__")),
+}
+
+
 def attributes_used(module, owner):
     """The dotted names that the module's source reads from `owner`."""
     nodes = (node for node in ast.walk(ast.parse(inspect.getsource(module))) if isinstance(node, ast.Attribute))
@@ -158,12 +203,15 @@ def attributes_used(module, owner):
 @needs_tensorrt
 def test_every_call_that_needs_a_gpu_exists_in_the_bindings():
     trt = tensorrt_runtime.trt
-    only_rtx = set() if trt.__name__ == "tensorrt_rtx" else {"is_stream_capturable", "BuilderFlag.REQUIRE_USER_ALLOCATION"}
+    only_rtx = set() if trt.__name__ == "tensorrt_rtx" else RTX_NAMES
     for module, owner, real in (
         (tensorrt_runtime, "trt", trt),
         (tensorrt_runtime, "engine", trt.ICudaEngine),
         (tensorrt_runtime, "self._context", trt.IExecutionContext),
         (tensorrt_runtime, "self._runtime", trt.Runtime),
+        *[(tensorrt_runtime, "self._kernels", getattr(trt, "IRuntimeCache", None))] * (not only_rtx),
+        *[(tensorrt_runtime, "self.config", getattr(trt, "IRuntimeConfig", None))] * (not only_rtx),
+        (tensorrt_runtime, "config", trt.IBuilderConfig),
         (cuda, "driver", cuda.driver),
         (cuda, "attributes", cuda.driver.CUdevice_attribute),
     ):

@@ -8,13 +8,14 @@ import time
 import pytest
 import rclpy
 from models.support import refused
+from processes import running_in, wait_for
 from rcl_interfaces.srv import GetParameters
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 
 from occ_perception import Settings
 from occ_perception.cli import main
-from occ_perception.ros.graph import NODES, remappings
+from occ_perception.ros.graph import NODES, environment, remappings
 
 LIVE = [sys.executable, "-m", "occ_perception", "live", "--profile", "lidar"]
 
@@ -91,3 +92,22 @@ Interrupted.main()
 """
     node = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60, check=False)
     assert node.returncode == 0 and "Traceback" not in node.stderr, node.stderr
+
+
+@pytest.mark.parametrize("stop", [signal.SIGHUP, signal.SIGKILL])
+def test_no_node_outlives_the_command_and_the_recording_is_kept(tmp_path, stop):
+    with subprocess.Popen([*LIVE, "--record", tmp_path / "bag"], start_new_session=True) as live:
+        try:
+            wait_for(lambda: list(tmp_path.rglob("*.mcap")))
+            assert len(running_in(live.pid)) >= 7
+        finally:
+            live.send_signal(stop)
+    wait_for(lambda: not running_in(live.pid), 20)
+    assert (tmp_path / "bag/metadata.yaml").is_file()
+
+
+@pytest.mark.parametrize(("distribution", "prefix"), [("humble", "FASTRTPS"), ("jazzy", "FASTRTPS"), ("kilted", "FASTDDS")])
+def test_the_dds_profile_goes_by_the_name_that_the_release_reads(monkeypatch, distribution, prefix):
+    monkeypatch.delenv("FASTRTPS_DEFAULT_PROFILES_FILE")
+    monkeypatch.setenv("ROS_DISTRO", distribution)
+    assert [name for name in environment() if "PROFILES" in name] == [f"{prefix}_DEFAULT_PROFILES_FILE"]
