@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: setup references demo test lint
+.PHONY: setup references demo test test-core lint
 
 setup: .venv/ready
 
@@ -22,6 +22,12 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# The geometry, the fit, tracking and scoring: no network, and no ROS.
+CORE := test/geometry test/scene test/amodal test/tracking test/occlusion test/test_pipeline.py test/test_layers.py
+
+test-core: setup
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest $(CORE)
 
 # Tests that start nodes have deadlines, so they get the machine to themselves.
 LIVE := test/ros test/cli/test_bench.py test/test_safety.py test/support/test_stopping.py

@@ -58,7 +58,8 @@ EXTRAS = {
 }
 BUNDLES = {"cpu": ["export", "openvino"], "gpu": ["export", "tensorrt"]}
 
-# Scripts start with the Python that built them. Under colcon that is the system's, which lacks the venv's packages.
+# Scripts start with the Python that built them. Under colcon that is the system's, which
+# lacks the venv's packages.
 PYTHON = Path(__file__).resolve().with_name(".venv") / "bin/python"
 if "COLCON" in os.environ and PYTHON.exists():
     sys.executable = str(PYTHON)
@@ -70,7 +71,16 @@ setup(
     license=MANIFEST.findtext("license"),
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
-    package_data={NAME: ["py.typed", "ros/*.xml", "evaluation/*.html", "evaluation/*.css", "models/*/*.jpg"]},
+    package_data={
+        NAME: [
+            "py.typed",
+            "ros/*.xml",
+            "fitted.json",
+            "evaluation/report/*.html",
+            "evaluation/report/*.css",
+            "models/export/street_images/*.jpg",
+        ]
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -80,11 +90,17 @@ setup(
     install_requires=REQUIRED,
     extras_require={
         **EXTRAS,
-        **{name: [requirement for extra in parts for requirement in EXTRAS[extra]] for name, parts in BUNDLES.items()},
+        **{
+            name: [requirement for extra in parts for requirement in EXTRAS[extra]]
+            for name, parts in BUNDLES.items()
+        },
         "all": [requirement for extra in EXTRAS.values() for requirement in extra],
     },
     entry_points={
-        "console_scripts": [f"occ-perception = {NAME}.cli:main", *(f"{node} = {NAME}.ros.start:{node}" for node in NODES)]
+        "console_scripts": [
+            f"occ-perception = {NAME}.cli:main",
+            *(f"{node} = {NAME}.ros.start:{node}" for node in NODES),
+        ]
     },
     zip_safe=False,
 )

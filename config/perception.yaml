@@ -7,6 +7,8 @@
     lidars: ["lidar"]
     # Where range comes from: LiDAR, the depth network, or both. One of: auto, fusion, lidar, camera.
     profile: "auto"
+    # Where rays start, for a cloud in another frame: 'lidar=its TF frame', or 'lidar=x y z' in base_link.
+    lidar_origins: [""]
     # Whether images still have their lens's distortion. 'auto' takes a topic with 'rect' in its name as rectified. One of: auto, raw, rectified.
     image_geometry: "auto"
     # The z-up frame of 3D results. Empty: base_link, else the LiDAR's frame, else the camera's body frame.
@@ -45,6 +47,8 @@
     min_detection_score: 0.5
     # Whether 2D boxes include hidden parts. A COCO detector's do not.
     full_extent_boxes: false
+    # 'full' takes 2D boxes as true: none is dropped or renamed. 'auto' does so with full_extent_boxes. One of: auto, full, scored.
+    box_trust: "auto"
     # When the detector is slower than the camera, follow its boxes through the images that it misses.
     follow_boxes: true
     # Own classes: 'name=length width height' or 'name=mesh file'.

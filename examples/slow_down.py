@@ -10,8 +10,14 @@ from occ_perception import read_objects
 
 
 def on_objects(message: Detection3DArray) -> None:
-    people = [item for item in read_objects(message) if item.label == "pedestrian" and math.hypot(*item.box[:2]) < 20]
-    limit.publish(Float32(data=1.0 if any((person.occlusion or 0) >= 0.5 for person in people) else 5.0))
+    people = [
+        item
+        for item in read_objects(message)
+        if item.label == "pedestrian" and math.hypot(*item.box[:2]) < 20
+    ]
+    limit.publish(
+        Float32(data=1.0 if any((person.occlusion or 0) >= 0.5 for person in people) else 5.0)
+    )
 
 
 rclpy.init()

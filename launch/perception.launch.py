@@ -26,10 +26,21 @@ from occ_perception.ros.graph import (
 
 PACKAGE = "occ_perception"
 ARGUMENTS = {
-    "image": ("", "The image topic, raw or rectified. With several cameras, one for each, separated by commas."),
-    "camera_info": ("", "The camera info topic, likewise. By default it is beside the image topic."),
+    "image": (
+        "",
+        "The image topic, raw or rectified. With several cameras, one for each, "
+        "separated by commas.",
+    ),
+    "camera_info": (
+        "",
+        "The camera info topic, likewise. By default it is beside the image topic.",
+    ),
     "points": ("", "The PointCloud2 topic, likewise."),
-    "depth": ("", "Your own camera's depth topic, aligned with the image, likewise. It replaces the depth network."),
+    "depth": (
+        "",
+        "Your own camera's depth topic, aligned with the image, likewise. "
+        "It replaces the depth network.",
+    ),
     "namespace": ("", "Of the nodes and their relative topics."),
     "settings": ("", "A YAML file, such as a copy of config/perception.yaml."),
     "profile": ("", "auto, fusion, lidar or camera. It overrides the settings file."),
@@ -40,7 +51,10 @@ ARGUMENTS = {
 
 
 def generate_launch_description() -> LaunchDescription:
-    declared = [DeclareLaunchArgument(name, default_value=d, description=text) for name, (d, text) in ARGUMENTS.items()]
+    declared = [
+        DeclareLaunchArgument(name, default_value=d, description=text)
+        for name, (d, text) in ARGUMENTS.items()
+    ]
     return LaunchDescription([*declared, OpaqueFunction(function=_nodes)])
 
 
@@ -49,10 +63,14 @@ def _nodes(context: LaunchContext) -> list[Action]:
     settings = Settings.load(given["settings"]) if given["settings"] else Settings()
     settings = settings.updated({"profile": given["profile"] or settings.profile})
     settings = with_own_depth(settings) if given["depth"] else settings
-    rules = remappings(settings, given["image"], given["camera_info"], given["points"], given["depth"])
+    rules = remappings(
+        settings, given["image"], given["camera_info"], given["points"], given["depth"]
+    )
     # Launch would read text such as '1' or 'on' as YAML again, unless it is told the type.
     values = {
-        name: ParameterValue(value, value_type=list[str] if isinstance(value, list) else type(value))
+        name: ParameterValue(
+            value, value_type=list[str] if isinstance(value, list) else type(value)
+        )
         for name, value in parameters(settings).items()
     }
     clock = {"use_sim_time": IfCondition(given["use_sim_time"]).evaluate(context)}
@@ -68,7 +86,9 @@ def _nodes(context: LaunchContext) -> list[Action]:
     )
     nodes = [node(executable=name, respawn=True, respawn_delay=RESPAWN_SECONDS) for name in NODES]
     if (bag := recording_path(given["record"])) is not None:
-        nodes.append(node(executable=RECORDER, arguments=[str(bag)], sigterm_timeout=str(CLOSING_SECONDS)))
+        nodes.append(
+            node(executable=RECORDER, arguments=[str(bag)], sigterm_timeout=str(CLOSING_SECONDS))
+        )
     layout = Path(get_package_share_directory(PACKAGE), "config", "perception.rviz")
     rviz = Node(
         package=PACKAGE,

@@ -1,6 +1,7 @@
 """A bag, sim time, the nodes, RViz and optional recording.
 
-`occ-perception replay` starts them all, because only the bag can say which sensors and frames there are.
+`occ-perception replay` starts them all, because only the bag can say which sensors and frames there
+are.
 """
 
 from pathlib import Path
@@ -37,19 +38,29 @@ def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
             DeclareLaunchArgument("bag", description="A bag, or a KITTI or nuScenes folder."),
-            *(DeclareLaunchArgument(name, default_value="", description=text) for name, text in (OPTIONS | LISTS).items()),
-            DeclareLaunchArgument("rviz", default_value="true", description="Whether to start RViz."),
+            *(
+                DeclareLaunchArgument(name, default_value="", description=text)
+                for name, text in (OPTIONS | LISTS).items()
+            ),
+            DeclareLaunchArgument(
+                "rviz", default_value="true", description="Whether to start RViz."
+            ),
             OpaqueFunction(function=_replay),
         ]
     )
 
 
 def _replay(context: LaunchContext) -> list[Action]:
-    given = {name: LaunchConfiguration(name).perform(context) for name in ("bag", "rviz", *OPTIONS, *LISTS)}
+    given = {
+        name: LaunchConfiguration(name).perform(context)
+        for name in ("bag", "rviz", *OPTIONS, *LISTS)
+    }
     pairs = [(name, given[name]) for name in OPTIONS]
     pairs += [(name, entry.strip()) for name in LISTS for entry in given[name].split(",")]
     if IfCondition(given["rviz"]).evaluate(context):
-        pairs.append(("rviz", str(Path(get_package_share_directory(PACKAGE), "config", "perception.rviz"))))
+        pairs.append(
+            ("rviz", str(Path(get_package_share_directory(PACKAGE), "config", "perception.rviz")))
+        )
     words = [f"--{name.replace('_', '-')}={value}" for name, value in pairs if value]
     replay = Node(
         package=PACKAGE,

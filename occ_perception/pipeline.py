@@ -1,118 +1,137 @@
-"""One frame in, scored objects out."""
+"""One frame in, scored objects out.
+
+The nodes, `run`, `annotate` and `bench` all go through here.
+"""
 
 import logging
-from collections.abc import Iterable, Iterator
+import threading
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from functools import cached_property
 
-from occ_perception.arrays import Array
+from occ_perception.amodal.fit import Fit
+from occ_perception.amodal.fitter import Fitter
+from occ_perception.amodal.priors import Priors
+from occ_perception.amodal.proposals import propose
 from occ_perception.config import Settings
-from occ_perception.errors import InputError
-from occ_perception.frames import Frame, View
-from occ_perception.models.box_model import BoxEstimator
-from occ_perception.models.depth import DepthEstimator
-from occ_perception.models.detector import Detector
-from occ_perception.models.segmenter import Segmenter
-from occ_perception.objects import Object
-from occ_perception.occlusion.health import DepthHealth
-from occ_perception.occlusion.scorer import Scorer, best_views
-from occ_perception.profiles import resolve_profile, uses_depth_network
-from occ_perception.scene import Scene
+from occ_perception.data.classes import Catalogue
+from occ_perception.data.frames import Frame
+from occ_perception.data.objects import Object, best_views
+from occ_perception.models.networks import Networks
+from occ_perception.occlusion.scorer import Scorer
+from occ_perception.profiles import resolve_profile
+from occ_perception.result import Result
 from occ_perception.scene.builder import SceneBuilder
+from occ_perception.scene.sensed import SensedScene
+from occ_perception.support.arrays import Array
+from occ_perception.support.errors import InputError
 from occ_perception.tracking.tracker import Tracker
-from occ_perception.warm_up import warm_up
+from occ_perception.warm_up import warm_up_frames
 
 _log = logging.getLogger(__name__)
+_SLOW_SECONDS = 4.0
 
 
 class Pipeline:
     """Detects, fits, tracks and scores. Models load when a frame first needs them."""
 
-    def __init__(self, settings: Settings | None = None) -> None:
+    def __init__(self, settings: Settings | None = None, networks: Networks | None = None) -> None:
         self.settings = resolve_profile(settings or Settings())
-        self._tracker, self._scorer = Tracker(self.settings), Scorer(self.settings)
-        self._scenes = SceneBuilder(self.settings)
-        self.by_camera: dict[str, list[Object]] = {}
-        """The last frame's objects as each camera sees them."""
-        self._last: tuple[Scene, list[Object]] | None = None
-        self.depth_health = DepthHealth()
-        _log.info("profile: %s", self.settings.profile)
+        self.networks = networks or Networks(self.settings)
+        self.priors = Priors(Catalogue(self.settings), self.settings.full_extent_boxes)
+        self.fitter = Fitter(self.settings, self.priors)
+        self.tracker = Tracker(self.settings, self.priors)
+        self.scorer = Scorer(self.settings)
+        self._scene_builder = SceneBuilder(self.settings)
+        self._last: Result | None = None
+
+    def process(self, frame: Frame, scored: bool = True) -> Result:
+        """Frames of one drive must come in order.
+
+        Unless `scored`, objects get no occlusion values.
+        """
+        # Networks: 2D boxes, and masks and depth where the settings ask for them.
+        frame = self.networks(frame)
+
+        # Scene: the whole sweep, the ground all round, and each camera's view of them.
+        scene = self.build_scene(frame)
+
+        self.tracker.predict(scene.frame)
+        all_fits: list[Fit] = []
+        # Propose: sensor by sensor, so that each finds the tracks that the one before has moved.
+        for proposals in propose(scene, self.settings):
+            proposals = self.tracker.guide(scene, proposals)
+
+            # Fit: a whole shape for each proposal, hidden parts included.
+            fits = self.fitter(scene, proposals)
+            all_fits += fits
+
+            # Track: one id, one size and a velocity for each object.
+            self.tracker.update(fits)
+        objects = self.tracker.report(scene)
+        self.priors.learn(self.tracker.well_seen_cars())
+
+        # Score: look at each whole shape, to see how much of it is hidden, and by what.
+        if scored:
+            return self.score(scene, objects, all_fits)
+        return Result(objects, scene, self.settings, fits=all_fits)
+
+    def build_scene(self, frame: Frame) -> SensedScene:
+        """The second stage alone, for a frame that has its detections."""
+        return self._scene_builder(frame, self.settings.max_range)
+
+    def score(
+        self, scene: SensedScene, objects: Sequence[Object], fits: Sequence[Fit] = ()
+    ) -> Result:
+        """The last stage alone, for objects that were tracked elsewhere."""
+        by_camera = self.scorer(scene, objects)
+        best = best_views(by_camera) if by_camera else list(objects)
+        return Result(best, scene, self.settings, by_camera, fits)
 
     def __call__(self, frame: Frame) -> list[Object]:
-        """The frame's objects, each as its best camera sees it. Frames of one drive must come in order."""
-        return self._perceive(self._infer(frame))
+        """Just the objects of `process`."""
+        self._last = self.process(frame)
+        return self._last.objects
 
-    def _perceive(self, frame: Frame) -> list[Object]:
-        scene = self._scenes(frame, self.settings.max_range)
-        self.by_camera = self._scorer(scene, self._tracker(scene))
-        objects = best_views(self.by_camera)
-        self._last = scene, objects
-        self.depth_health.add(objects)
-        return objects
-
-    def masks(self, view: int = 0) -> Array:
-        """The visible pixels of the last frame's objects, from geometry: each holds its object's place in the list + 1."""
-        if self._last is None:
-            raise InputError("there is no frame to draw masks for; call the pipeline first")
-        return self._scorer.masks(self._last[0], view, self._last[1])
+    def results(self, frames: Iterable[Frame]) -> Iterator[Result]:
+        """`process` for many frames. Each is read and detected while the one before is fitted."""
+        detected = map(self.networks, frames)
+        with ThreadPoolExecutor(1) as worker:
+            coming = worker.submit(next, detected, None)
+            is_warm = False
+            while (frame := coming.result()) is not None:
+                coming = worker.submit(next, detected, None)
+                if not is_warm:
+                    self.warm_up()
+                    is_warm = True
+                yield self.process(frame)
 
     def stream(self, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Object]]]:
-        """The same for many frames, reading each and running its networks while the one before is being fitted."""
-        inferred, warm = map(self._infer, frames), False
-        with ThreadPoolExecutor(1) as worker:
-            coming = worker.submit(next, inferred, None)
-            while (frame := coming.result()) is not None:
-                coming = worker.submit(next, inferred, None)
-                if not warm:
-                    warm_up(self.settings)
-                    warm = True
-                yield frame, self._perceive(frame)
+        """Just the frame and the objects of each of `results`."""
+        for result in self.results(frames):
+            self._last = result
+            yield result.frame, result.objects
 
-    @cached_property
-    def detector(self) -> Detector:
-        """The 2D detector."""
-        return Detector(self.settings)
+    def masks(self, view: int = 0) -> Array:
+        """`Result.masks`, for the objects that a call or `stream` gave last."""
+        if self._last is None:
+            raise InputError("there is no frame to draw masks for; call the pipeline first")
+        return self._last.masks(view)
 
-    @cached_property
-    def depth_estimator(self) -> DepthEstimator:
-        """The depth network."""
-        try:
-            return DepthEstimator(self.settings)
-        except InputError as error:
-            raise InputError(f"{error}, or set 'depth_model' to none to take range from class sizes") from error
+    def retune(self, settings: Settings) -> None:
+        """Take new values of the tunable settings, and keep the tracks."""
+        self.settings = self.fitter.settings = self.tracker.settings = self.scorer.settings = (
+            settings
+        )
 
-    @cached_property
-    def segmenter(self) -> Segmenter:
-        """The mask model."""
-        return Segmenter(self.settings)
-
-    @cached_property
-    def box_estimator(self) -> BoxEstimator:
-        """The box model."""
-        return BoxEstimator(self.settings)
-
-    @property
-    def models(self) -> dict[str, dict[str, str]]:
-        """The identities of the models that have run."""
-        names = {"detector": "detector", "depth": "depth_estimator", "masks": "segmenter", "boxes": "box_estimator"}
-        return {role: getattr(self, name).identity for role, name in names.items() if name in vars(self)}
-
-    def _infer(self, frame: Frame) -> Frame:
-        scans = () if self.settings.profile == "camera" else frame.scans
-        return replace(frame, views=tuple(map(self._complete, frame.views)), scans=scans)
-
-    def _complete(self, view: View) -> View:
-        """Run the networks whose output the view does not bring."""
-        if (image := view.image) is None:
-            if view.detections is None:
-                raise InputError(f"the view '{view.name}' is empty; give it an image or detections")
-            return view
-        view.camera.check_size(image)
-        if view.depth is None and uses_depth_network(self.settings):
-            view = replace(view, depth=self.depth_estimator(image))
-        found = self.detector(image) if view.detections is None else view.detections
-        if found.masks is None and self.settings.mask_model != "none":
-            found = self.segmenter(image, found)
-        view = replace(view, detections=found)
-        return view if self.settings.box_model == "none" else self.box_estimator(view)
+    def warm_up(self) -> None:
+        """Compile all after the networks, or load it from the cache, before a real frame needs
+        it."""
+        message = "compiling the core for this machine, once; it takes a minute or two"
+        notice = threading.Timer(_SLOW_SECONDS, _log.info, [message])
+        notice.daemon = True
+        notice.start()
+        settings = self.settings.updated({"min_existence": 0, "ignore_masks": ()})
+        spare = Pipeline(settings, Networks(settings, roles=()))
+        for frame in warm_up_frames(with_depth=settings.profile != "lidar"):
+            spare.process(frame)
+        notice.cancel()

@@ -1,3 +1,5 @@
+import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -8,14 +10,18 @@ from occ_perception.simulation import Rig, street, write_drive
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
+# A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
 def shared():
     """Real data, which is not part of the project."""
-    folder = Path(__file__).parents[2] / "shared"
+    folder = Path(os.environ.get("OCC_PERCEPTION_TEST_DATA", Path(__file__).parents[2] / "shared"))
     if not (folder / "data").is_dir():
-        pytest.skip("there is no ../shared/data")
+        pytest.skip(
+            "there is no real data; OCC_PERCEPTION_TEST_DATA names the folder with data/ in it"
+        )
     return folder
 
 
@@ -37,5 +43,7 @@ def street_run(street_bag, tmp_path_factory):
 @pytest.fixture(scope="session")
 def raw_run(shared, tmp_path_factory):
     out = tmp_path_factory.mktemp("raw") / "run"
-    assert main(["run", str(shared / "data/kitti_raw"), "--out", str(out), "--profile", "lidar"]) == 0
+    assert (
+        main(["run", str(shared / "data/kitti_raw"), "--out", str(out), "--profile", "lidar"]) == 0
+    )
     return out

@@ -18,6 +18,8 @@ def running_in(session):
     found = []
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if os.getsid(int(folder.name)) == session and (words := (folder / "cmdline").read_bytes()):
+            if os.getsid(int(folder.name)) == session and (
+                words := (folder / "cmdline").read_bytes()
+            ):
                 found.append(words.decode())
     return found

@@ -1,4 +1,5 @@
-"""Simulated frames whose 2D boxes come from the truth, so that the geometry is tested apart from the detector."""
+"""Simulated frames whose 2D boxes come from the truth, so that the geometry is tested apart from
+the detector."""
 
 import json
 from dataclasses import replace
@@ -20,8 +21,16 @@ def drive(actors, frames=1, least_visible=0.15, **rig):
     for frame, truth in simulate(scene, replace(RIG, **rig), frames):
         views = []
         for view in frame.views:
-            seen = [o for o in truth if o.camera == view.name and o.box2d is not None and o.visible_fraction > least_visible]
-            found = Detections([o.box2d for o in seen], np.full(len(seen), 0.99), [o.label for o in seen])
+            seen = [
+                o
+                for o in truth
+                if o.camera == view.name
+                and o.box2d is not None
+                and o.visible_fraction > least_visible
+            ]
+            found = Detections(
+                [o.box2d for o in seen], np.full(len(seen), 0.99), [o.label for o in seen]
+            )
             views.append(replace(view, detections=found))
         yield replace(frame, views=tuple(views)), truth
 
@@ -38,7 +47,9 @@ def nearest(objects, true):
 
 def iou_3d(a, b):
     rise = min(a[2] + a[5] / 2, b[2] + b[5] / 2) - max(a[2] - a[5] / 2, b[2] - b[5] / 2)
-    shared = Polygon(corners(a)[:4, :2]).intersection(Polygon(corners(b)[:4, :2])).area * max(rise, 0)
+    shared = Polygon(corners(a)[:4, :2]).intersection(Polygon(corners(b)[:4, :2])).area * max(
+        rise, 0
+    )
     return shared / (a[3:6].prod() + b[3:6].prod() - shared)
 
 

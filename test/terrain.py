@@ -24,15 +24,23 @@ _STEPS = np.geomspace(0.1, 40, 900)
 def survey(terrain, height, beams=32):
     """A frame in a sensor's own axes, `height` over the ground, of the terrain with posts on it."""
     pitch, yaw = np.meshgrid(
-        np.radians([*np.linspace(-85, -18, beams // 2), *np.linspace(-16, 15, beams)]), np.linspace(-0.9, 0.9, 150)
+        np.radians([*np.linspace(-85, -18, beams // 2), *np.linspace(-16, 15, beams)]),
+        np.linspace(-0.9, 0.9, 150),
     )
-    rays = np.stack([np.cos(pitch) * np.cos(yaw), np.cos(pitch) * np.sin(yaw), np.sin(pitch)], axis=-1).reshape(-1, 1, 3)
+    rays = np.stack(
+        [np.cos(pitch) * np.cos(yaw), np.cos(pitch) * np.sin(yaw), np.sin(pitch)], axis=-1
+    ).reshape(-1, 1, 3)
     x, y, z = np.moveaxis(rays.astype("f4") * _STEPS[:, None].astype("f4"), -1, 0)
     top = terrain(x, y).astype("f4")
     for post in POSTS:
-        top += _POST_HEIGHT * ((abs(x - post[0]) < _POST_SIDE / 2) & (abs(y - post[1]) < _POST_SIDE / 2))
+        top += _POST_HEIGHT * (
+            (abs(x - post[0]) < _POST_SIDE / 2) & (abs(y - post[1]) < _POST_SIDE / 2)
+        )
     under = z + height < top
     ranges = _STEPS[under.argmax(axis=1)] + np.random.default_rng(0).normal(0, 0.015, len(rays))
     points = (rays[:, 0] * ranges[:, None])[under.any(axis=1)]
     pose = from_euler(0, np.arctan(height / 3), 0) @ BODY_FROM_OPTICAL
-    return Frame((View(Camera(640, 480, 320.0, 320.0, 320.0, 240.0), pose, detections=Detections()),), (Scan(points),))
+    return Frame(
+        (View(Camera(640, 480, 320.0, 320.0, 320.0, 240.0), pose, detections=Detections()),),
+        (Scan(points),),
+    )

@@ -27,7 +27,8 @@ def test_an_empty_file_gives_the_defaults(tmp_path, content):
         b"hold_time: 3\ncameras: [front, left]\nlidars: []\n",
         b"\xef\xbb\xbfhold_time: 3.0\r\n\r\ncameras:\r\n  - front\r\n  - left\r\nlidars:\r\n",
         "hold_time: 3e0\ncameras: [front, left]\nlidars: ['']".encode("utf-16"),
-        b"/**:\n  ros__parameters:\n    use_sim_time: true\n    hold_time: 3\n    cameras: [front, left]\n    lidars: []",
+        b"/**:\n  ros__parameters:\n    use_sim_time: true\n"
+        b"    hold_time: 3\n    cameras: [front, left]\n    lidars: []",
     ],
 )
 def test_a_file_as_people_save_it(tmp_path, content):

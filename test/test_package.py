@@ -14,14 +14,22 @@ ROOT = Path(__file__).parents[1]
 
 
 def test_the_wheel_holds_what_ros_and_pip_need(tmp_path):
-    hidden = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "install", "log", "out")
+    hidden = shutil.ignore_patterns(
+        ".*", "__pycache__", "*.egg-info", "build", "install", "log", "out"
+    )
     source = shutil.copytree(ROOT, tmp_path / "source", ignore=hidden)
     subprocess.run(
-        [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, source], check=True, capture_output=True
+        [sys.executable, "-m", "build", "--no-isolation", "--outdir", tmp_path, source],
+        check=True,
+        capture_output=True,
     )
-    with zipfile.ZipFile(tmp_path / f"occ_perception-{occ_perception.__version__}-py3-none-any.whl") as wheel:
+    with zipfile.ZipFile(
+        tmp_path / f"occ_perception-{occ_perception.__version__}-py3-none-any.whl"
+    ) as wheel:
         names = wheel.namelist()
-        scripts = wheel.read(next(name for name in names if name.endswith("entry_points.txt"))).decode()
+        scripts = wheel.read(
+            next(name for name in names if name.endswith("entry_points.txt"))
+        ).decode()
     for ending in (
         "perception.launch.py",
         "replay.launch.py",
@@ -32,8 +40,14 @@ def test_the_wheel_holds_what_ros_and_pip_need(tmp_path):
         "packages/occ_perception",
     ):
         assert any(name.endswith(ending) for name in names), ending
-    assert {str(path.relative_to(ROOT)) for path in ROOT.glob("occ_perception/**/*.py")} <= set(names)
-    assert set(re.findall(r"^(\S+) =", scripts, re.MULTILINE)) == {"occ-perception", *NODES, RECORDER}
+    assert {str(path.relative_to(ROOT)) for path in ROOT.glob("occ_perception/**/*.py")} <= set(
+        names
+    )
+    assert set(re.findall(r"^(\S+) =", scripts, re.MULTILINE)) == {
+        "occ-perception",
+        *NODES,
+        RECORDER,
+    }
 
 
 def test_the_core_needs_no_ros_and_a_launch_file_no_numpy():
@@ -53,8 +67,13 @@ def test_the_readme_example_runs(street_bag):
     from occ_perception.datasets.recording import open_recording
 
     frame = next(iter(open_recording(street_bag)))
-    view, scan = frame.views[0], frame.scans[0]
-    names = {"image": view.image, "points": scan.points, "base_from_camera": view.output_from_camera}
+    view = frame.views[0]
+    scan = frame.scans[0]
+    names = {
+        "image": view.image,
+        "points": scan.points,
+        "base_from_camera": view.output_from_camera,
+    }
     names["base_from_lidar"] = scan.output_from_lidar
     exec(re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1], names)
     assert "car" in {item.label for item in names["objects"]}

@@ -16,10 +16,15 @@ import numpy as np
 
 from occ_perception.messages.types import VISION_MSGS
 
-PACKAGES = {"vision_msgs": VISION_MSGS, "tf2_msgs": {"TFMessage": "geometry_msgs/TransformStamped[] transforms"}}
+PACKAGES = {
+    "vision_msgs": VISION_MSGS,
+    "tf2_msgs": {"TFMessage": "geometry_msgs/TransformStamped[] transforms"},
+}
 MANIFEST = """<package format="3">
-  <name>{name}</name><version>0.0.0</version><description>The messages that occ_perception uses</description>
-  <maintainer email="maintainers@occ-perception.invalid">occ_perception developers</maintainer><license>Apache-2.0</license>
+  <name>{name}</name><version>0.0.0</version>
+  <description>The messages that occ_perception uses</description>
+  <maintainer email="maintainers@occ-perception.invalid">occ_perception developers</maintainer>
+  <license>Apache-2.0</license>
   <member_of_group>rosidl_interface_packages</member_of_group>
   <export><build_type>ament_cmake</build_type></export>
 </package>
@@ -40,7 +45,9 @@ def repair_include_paths() -> None:
     for path in Path(sys.prefix, "share").glob("*/cmake/*rosidl_generator_pyExport.cmake"):
         text = re.sub(
             r'/opt/python/[^;"]+',
-            lambda found: np.get_include() if "numpy" in found[0] else sysconfig.get_path("include"),
+            lambda found: (
+                np.get_include() if "numpy" in found[0] else sysconfig.get_path("include")
+            ),
             path.read_text(),
         )
         path.write_text(text)
@@ -52,8 +59,14 @@ def build(name: str, messages: dict[str, str], source: Path) -> None:
     for message, layout in messages.items():
         (source / "msg" / f"{message}.msg").write_text(layout.replace("; ", "\n") + "\n")
     (source / "package.xml").write_text(MANIFEST.format(name=name))
-    (source / "CMakeLists.txt").write_text(CMAKE.format(name=name, files=" ".join(f"msg/{m}.msg" for m in messages)))
-    options = {"CMAKE_INSTALL_PREFIX": sys.prefix, "Python3_EXECUTABLE": sys.executable, "BUILD_TESTING": "OFF"}
+    (source / "CMakeLists.txt").write_text(
+        CMAKE.format(name=name, files=" ".join(f"msg/{m}.msg" for m in messages))
+    )
+    options = {
+        "CMAKE_INSTALL_PREFIX": sys.prefix,
+        "Python3_EXECUTABLE": sys.executable,
+        "BUILD_TESTING": "OFF",
+    }
     environment = os.environ | {"AMENT_PREFIX_PATH": sys.prefix, "CMAKE_PREFIX_PATH": sys.prefix}
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
     for arguments in (
@@ -61,10 +74,18 @@ def build(name: str, messages: dict[str, str], source: Path) -> None:
         ["--build", "build", "--target", "install", "--parallel", str(os.cpu_count())],
     ):
         done = subprocess.run(
-            ["cmake", *arguments], cwd=source, env=environment, capture_output=True, text=True, check=False
+            ["cmake", *arguments],
+            cwd=source,
+            env=environment,
+            capture_output=True,
+            text=True,
+            check=False,
         )
         if done.returncode:
-            sys.exit(f"{done.stdout}{done.stderr}building {name} failed; it needs g++, make and Python's headers")
+            sys.exit(
+                f"{done.stdout}{done.stderr}building {name} failed; "
+                "it needs g++, make and Python's headers"
+            )
 
 
 if __name__ == "__main__":

@@ -25,10 +25,14 @@ KEPT = {
     "torchvision": "torchvision",
     "tensorrt": "tensorrt-rtx-cu13",
 }
-"""Each module that is kept if it is there, and the package that would otherwise be installed for it."""
+"""Each module that is kept if it is there, and the package that would otherwise be installed for
+it."""
 OLDEST = {
     "cv2": ((4, 5), "update OpenCV"),
-    "torch": ((2, 6), "update it, or install the 'tensorrt' extra alone and export the models on another machine"),
+    "torch": (
+        (2, 6),
+        "update it, or install the 'tensorrt' extra alone and export the models on another machine",
+    ),
     "tensorrt": ((10, 3), "on a Jetson, install JetPack 6.1 or later"),
 }
 """The oldest release of a kept module that works, and what to do about an older one."""
@@ -44,8 +48,14 @@ except importlib.metadata.PackageNotFoundError:
 
 def declared(name: str) -> Any:
     """One of setup.py's literals."""
-    statements = (node for node in ast.parse((ROOT / "setup.py").read_text()).body if isinstance(node, ast.Assign))
-    return next(ast.literal_eval(node.value) for node in statements if ast.unparse(node.targets[0]) == name)
+    statements = (
+        node
+        for node in ast.parse((ROOT / "setup.py").read_text()).body
+        if isinstance(node, ast.Assign)
+    )
+    return next(
+        ast.literal_eval(node.value) for node in statements if ast.unparse(node.targets[0]) == name
+    )
 
 
 def unbundled(extras: Sequence[str]) -> list[str]:
@@ -55,7 +65,9 @@ def unbundled(extras: Sequence[str]) -> list[str]:
 
 def requirements(extras: Sequence[str]) -> list[str]:
     """What the package needs with these extras."""
-    return declared("REQUIRED") + [requirement for part in unbundled(extras) for requirement in declared("EXTRAS")[part]]
+    return declared("REQUIRED") + [
+        requirement for part in unbundled(extras) for requirement in declared("EXTRAS")[part]
+    ]
 
 
 def package_of(requirement: str) -> str:
@@ -69,26 +81,40 @@ def release(version: str) -> tuple[int, ...]:
 
 
 def faults(wanted: Sequence[str], installed: Mapping[str, str]) -> list[str]:
-    """Why the modules that are kept cannot serve these requirements. pip is never asked about them."""
+    """Why the modules that are kept cannot serve these requirements. pip is never asked about
+    them."""
     needed = {module for module, package in KEPT.items() if package in map(package_of, wanted)}
     found = []
     for module, (oldest, fix) in OLDEST.items():
         if module in needed and module in installed and release(installed[module]) < oldest:
-            found.append(f"{module} {installed[module]} is older than {oldest[0]}.{oldest[1]}; {fix}")
+            found.append(
+                f"{module} {installed[module]} is older than {oldest[0]}.{oldest[1]}; {fix}"
+            )
     is_own_build = "+" in installed.get("torch", "")
     if "torch" in needed and is_own_build and "torchvision" not in installed:
-        found.append(f"PyPI has no torchvision for torch {installed['torch']}; install it from where that torch came")
+        found.append(
+            f"PyPI has no torchvision for torch {installed['torch']}; "
+            "install it from where that torch came"
+        )
     return found
 
 
-def plan(wanted: Sequence[str], installed: Mapping[str, str], cuda: int | None) -> tuple[list[str], list[str]]:
-    """What to ask pip for, and its constraints, given the installed modules' versions and the driver's CUDA major."""
-    # pip cannot see builds that have no metadata, such as JetPack's OpenCV, so those must not be asked for at all.
+def plan(
+    wanted: Sequence[str], installed: Mapping[str, str], cuda: int | None
+) -> tuple[list[str], list[str]]:
+    """What to ask pip for, and its constraints, given the installed modules' versions and the
+    driver's CUDA major."""
+    # pip cannot see builds that have no metadata, such as JetPack's OpenCV, so those must not be
+    # asked for at all.
     present = {KEPT[module] for module in installed}
     asked = [requirement for requirement in wanted if package_of(requirement) not in present]
     if cuda is not None and cuda < 13:
         asked = [requirement.replace("-cu13", "-cu12") for requirement in asked]
-    pins = {module: f"{module}=={version}" for module, version in installed.items() if KEPT[module] == module}
+    pins = {
+        module: f"{module}=={version}"
+        for module, version in installed.items()
+        if KEPT[module] == module
+    }
     if is_old_numpy(installed):
         pins["numpy"] = "numpy==1.26.*"  # the last release that modules built for NumPy 1 can load
         asked.append("numpy")
@@ -106,12 +132,17 @@ def installed_modules() -> dict[str, str]:
     """The versions of the kept modules that import."""
     versions = {}
     for name in KEPT:
-        probe = subprocess.run([PYTHON, "-c", PROBE, name], capture_output=True, text=True, check=False)
+        probe = subprocess.run(
+            [PYTHON, "-c", PROBE, name], capture_output=True, text=True, check=False
+        )
         if probe.returncode == 0:
             versions[name] = probe.stdout.split()[-1]
         elif f"No module named '{name}'" not in probe.stderr:
             cause = (probe.stderr.strip().splitlines() or ["it crashes"])[-1]
-            sys.exit(f"error: {name} is installed but does not import ({cause}); repair or remove it, and run this again")
+            sys.exit(
+                f"error: {name} is installed but does not import ({cause}); "
+                "repair or remove it, and run this again"
+            )
     return versions
 
 
@@ -130,17 +161,26 @@ def install(asked: Sequence[str], pins: Sequence[str]) -> None:
     """Run pip in the venv."""
     with tempfile.NamedTemporaryFile("w", suffix=".txt") as constraints:
         print(*pins, sep="\n", file=constraints, flush=True)
-        if subprocess.call([PYTHON, "-m", "pip", "install", "--quiet", "--constraint", constraints.name, *asked]):
-            sys.exit(f"error: pip failed while keeping {', '.join(pins) or 'nothing'}; fix the cause that it printed above")
+        if subprocess.call(
+            [PYTHON, "-m", "pip", "install", "--quiet", "--constraint", constraints.name, *asked]
+        ):
+            sys.exit(
+                f"error: pip failed while keeping {', '.join(pins) or 'nothing'}; "
+                "fix the cause that it printed above"
+            )
 
 
 def prove(extras: Sequence[str]) -> None:
     """A package of the system's can satisfy pip and still not work."""
-    print("Running one frame through the pipeline. The first time, that takes a minute or two.", flush=True)
-    command = [PYTHON, "-m", "occ_perception.checks.installation", *unbundled(extras)]
+    print(
+        "Running one frame through the pipeline. The first time, that takes a minute or two.",
+        flush=True,
+    )
+    command = [PYTHON, "-m", "occ_perception.installation", *unbundled(extras)]
     if subprocess.call(command, cwd=ROOT):
         sys.exit(
-            f"error: the pipeline does not run in {VENV}; the cause is above. If that is a package of the system's, "
+            f"error: the pipeline does not run in {VENV}; "
+            "the cause is above. If that is a package of the system's, "
             f"give the venv a newer one: {PYTHON} -m pip install --upgrade PACKAGE"
         )
 

@@ -1,27 +1,57 @@
-"""What a box is judged against: a sample of the returns that may lie on the object, and of the rays that may cross it."""
+"""What a box is judged against: returns that may lie on the object, and rays that may cross it.
+
+Many loops here write every row and count only those that they keep, which is faster than a branch.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from occ_perception.arrays import Array, compiled, kernel
-from occ_perception.geometry.solids import SOLID_SHAPE, F, aim, contains, entry, place_solid
-from occ_perception.scene.sight import DEPTH, HEIGHT, OFF_GROUND, SENSOR, Sight, U, V, X, Y, Z, rows_within
+from occ_perception.amodal.terms import RAY_LENGTH
+from occ_perception.geometry.columns import (
+    BORDER,
+    BOTTOM,
+    LEFT,
+    LENGTH,
+    RIGHT,
+    TOP,
+    WIDTH,
+    YAW,
+    X,
+    Y,
+    Z,
+)
+from occ_perception.geometry.solids import SOLID_SHAPE, F, aim, entry, in_footprint, place_solid
+from occ_perception.scene.camera_returns import DEPTH, CameraReturns, U, V, rows_within
+from occ_perception.scene.sweep import OFF_GROUND, OVER_GROUND, SENSOR
+from occ_perception.support.arrays import Array
+from occ_perception.support.jit import compiled, kernel
 
-BORDER = 3.0
-"""A box within so many pixels of the image's edge is cut off by it."""
-CLOSED = 99.0
 DEPTH_BINS = 160
-OVERHEAD_POINTS = 32
-_HEADROOM = 0.4
+_BINS_PER_E_FOLD, _BIN_SCALE = 50, 10
+FAR_AWAY = 1e3
+"""Where the points lie that only pad a sample."""
 _LANES = 16
-_FAR = 1e3
-_RAYS_TRIED = 500
+_GOLDEN_RATIO = 0.618034
+_OVERHEAD_POINTS = 32
+_HEADROOM = 0.4
+_NARROWEST = 0.7
+"""An image box is grown as if it were at least so many times as wide as it is tall."""
+_SLACK, _SLACK_PIXELS = 0.03, 2
 _HASH_SLOTS = 1 << 13
+_RAYS_TRIED = 500
+_CLOSE = 0.1
+"""A ray passes close to a shape within this share of its size."""
+_ON_SKIN = 0.05
+_GROUND_GAP = 1.0
+"""A ray that ends on the ground must reach so much farther to say anything of an object."""
+_FOREGROUND_SAMPLES = 200
+_FOREGROUND_PRIOR = 3.0
+_FOREGROUND_GAP_BINS = 2
 
 
 class Evidence(NamedTuple):
-    """Both samples are padded to whole SIMD registers with entries that add nothing."""
+    """The samples are padded to whole SIMD registers, with entries that add nothing."""
 
     points: Array
     """3 x N."""
@@ -29,43 +59,51 @@ class Evidence(NamedTuple):
     """Distinct places with a return, of which `points` holds a sample."""
     points_used: int
     rays: Array
-    """4 x M: from `origin` to a return, and the length of that."""
+    """4 x M, from `origin`."""
     ray_count: int
     rays_used: int
     origin: Array
     overhead: Array
+    """3 x N, just above the image box."""
 
 
 @compiled
-def neighbourhood(sight: Sight, box: Array, grow: float) -> Array:
-    """The rows of the returns in an image box grown by a share of its size, and on past any edge that cuts it off."""
-    height = box[3] - box[1]
-    side = grow * max(box[2] - box[0], 0.7 * height)
-    left = box[0] - side if box[0] > BORDER else -np.inf
-    right = box[2] + side if box[2] < sight.width - 1 - BORDER else np.inf
-    top = box[1] - _HEADROOM * height if box[1] > BORDER else -np.inf
-    bottom = box[3] + 0.5 * grow * height if box[3] < sight.height - 1 - BORDER else np.inf
-    return rows_within(sight, left, top, right, bottom)
+def neighbourhood(seen: CameraReturns, box2d: Array, grow: float) -> Array:
+    """The rows of the returns in an image box that has grown by a share of its size."""
+    height = box2d[BOTTOM] - box2d[TOP]
+    side = grow * max(box2d[RIGHT] - box2d[LEFT], _NARROWEST * height)
+    left, top, right, bottom = _grown(seen, box2d, side, _HEADROOM * height, 0.5 * grow * height)
+    return rows_within(seen, left, top, right, bottom)
 
 
 @compiled
-def candidates(sight: Sight, rows: Array, owner: Array, box: Array, near: float, far: float, voxel: float) -> Array:
-    """The rows that may lie on the object: in its image box, off the ground, unclaimed, and one to a voxel.
+def candidates(
+    seen: CameraReturns,
+    rows: Array,
+    claimed: Array,
+    box2d: Array,
+    depths: tuple[float, float],
+    voxel: float,
+) -> Array:
+    """The rows that may lie on the object: in its box, off the ground, unclaimed, one to a voxel.
 
-    Thinning lets the few returns from a far or slanted side count against the many from the near one.
+    Thinning lets the few returns from a far or slanted side count against the near side's many.
     """
-    returns, kept, count = sight.returns, np.empty(len(rows), np.int64), 0
-    slack = 0.03 * (box[2] - box[0]) + 1
-    left = box[0] - slack if box[0] > BORDER else -np.inf
-    right = box[2] + slack if box[2] < sight.width - 1 - BORDER else np.inf
-    top = box[1] - 2 if box[1] > BORDER else -np.inf
-    bottom = box[3] + 2 if box[3] < sight.height - 1 - BORDER else np.inf
-    taken, scale = np.zeros(_HASH_SLOTS, np.bool_), 1 / voxel
+    returns = seen.returns
+    near, far = depths
+    side = _SLACK * (box2d[RIGHT] - box2d[LEFT]) + 1
+    left, top, right, bottom = _grown(seen, box2d, side, _SLACK_PIXELS, _SLACK_PIXELS)
+    taken = np.zeros(_HASH_SLOTS, np.bool_)
+    kept = np.empty(len(rows), np.int64)
+    count = 0
     for k in rows:
-        free = (returns[k, HEIGHT] > OFF_GROUND) & (not owner[k]) & (returns[k, DEPTH] > near) & (returns[k, DEPTH] < far)
-        if free & (returns[k, U] > left) & (returns[k, U] < right) & (returns[k, V] > top) & (returns[k, V] < bottom):
-            x, y, z = (returns[k, X] + _FAR) * scale, (returns[k, Y] + _FAR) * scale, (returns[k, Z] + _FAR) * scale
-            slot = (int(x) * 73856093 ^ int(y) * 19349663 ^ int(z) * 83492791) % _HASH_SLOTS
+        u, v, depth = returns[k, U], returns[k, V], returns[k, DEPTH]
+        is_free = (returns[k, OVER_GROUND] > OFF_GROUND) & (not claimed[k])
+        is_within = (
+            (depth > near) & (depth < far) & (u > left) & (u < right) & (v > top) & (v < bottom)
+        )
+        if is_free & is_within:
+            slot = _voxel_slot(returns, k, 1 / voxel)
             kept[count] = k
             count += not taken[slot]
             taken[slot] = True
@@ -73,14 +111,21 @@ def candidates(sight: Sight, rows: Array, owner: Array, box: Array, near: float,
 
 
 @compiled
-def overhead(sight: Sight, rows: Array, box: Array, near: float, far: float) -> Array:
-    """3 x N: some returns just above an image box. A wall or a hedge goes on up there, and a road user does not."""
-    returns, kept, count = sight.returns, np.empty(len(rows) + 1, np.int64), 0
+def overhead_points(
+    seen: CameraReturns, rows: Array, box2d: Array, depths: tuple[float, float]
+) -> Array:
+    """3 x N, just above an image box. A wall or a hedge goes on up there; a road user does not."""
+    returns = seen.returns
+    near, far = depths
+    kept = np.empty(len(rows) + 1, np.int64)
+    count = 0
     for k in rows:
-        kept[count], above = k, (returns[k, V] < box[1]) & (returns[k, U] > box[0]) & (returns[k, U] < box[2])
-        count += above & (returns[k, DEPTH] > near) & (returns[k, DEPTH] < far)
-    used = min(count, OVERHEAD_POINTS)
-    points = np.full((3, _padded(used)), _FAR, np.float32)
+        u, v, depth = returns[k, U], returns[k, V], returns[k, DEPTH]
+        is_above = (v < box2d[TOP]) & (u > box2d[LEFT]) & (u < box2d[RIGHT])
+        kept[count] = k
+        count += is_above & (depth > near) & (depth < far)
+    used = min(count, _OVERHEAD_POINTS)
+    points = np.full((3, padded(used)), FAR_AWAY, np.float32)
     for i in range(used):
         for axis in range(3):
             points[axis, i] = returns[kept[_pick(i, used, count)], axis]
@@ -88,58 +133,76 @@ def overhead(sight: Sight, rows: Array, box: Array, near: float, far: float) -> 
 
 
 @compiled
-def rows_near(sight: Sight, rows: Array, boxes: Array, margin: float) -> Array:
+def rows_near(seen: CameraReturns, rows: Array, boxes: Array, margin: float) -> Array:
     """The rows whose returns lie over or within `margin` of any of these 3D boxes' footprints."""
-    returns, kept, count = sight.returns, np.empty(len(rows) + 1, np.int64), 0
+    returns = seen.returns
     cos, sin = np.empty(len(boxes)), np.empty(len(boxes))
     for j in range(len(boxes)):
-        cos[j], sin[j] = np.cos(boxes[j, 6]), np.sin(boxes[j, 6])
+        cos[j], sin[j] = np.cos(boxes[j, YAW]), np.sin(boxes[j, YAW])
+    kept = np.empty(len(rows) + 1, np.int64)
+    count = 0
     for k in rows:
-        kept[count], near = k, False
+        is_near = False
         for j in range(len(boxes)):
-            near |= contains(boxes[j], cos[j], sin[j], returns[k, X], returns[k, Y], margin)
-        count += near
+            is_near |= in_footprint(boxes[j], cos[j], sin[j], returns[k, X], returns[k, Y], margin)
+        kept[count] = k
+        count += is_near
     return kept[:count]
 
 
 @compiled
-def best_sensor(sight: Sight, surface: Array) -> int:
+def best_sensor(seen: CameraReturns, rows: Array) -> int:
     """The range sensor that has most of these returns."""
-    votes, best = np.zeros(len(sight.origins), np.int64), 0
-    for k in surface if len(votes) > 1 else surface[:0]:
-        sensor = int(sight.returns[k, SENSOR])
-        votes[sensor] += 1
-        best = sensor if votes[sensor] > votes[best] else best
+    best = 0
+    if len(seen.origins) > 1:
+        votes = np.zeros(len(seen.origins), np.int64)
+        for k in rows:
+            sensor = int(seen.returns[k, SENSOR])
+            votes[sensor] += 1
+            if votes[sensor] > votes[best]:
+                best = sensor
     return best
 
 
 @compiled
-def rays_beyond(sight: Sight, rows: Array, sensor: int, near: float) -> Array:
+def rays_beyond(seen: CameraReturns, rows: Array, sensor: int, near: float) -> Array:
     """The rows of one sensor's returns that reach past a depth."""
-    returns, kept, count = sight.returns, np.empty(len(rows) + 1, np.int64), 0
+    returns = seen.returns
+    kept = np.empty(len(rows) + 1, np.int64)
+    count = 0
     for k in rows:
+        least = near + _GROUND_GAP if returns[k, OVER_GROUND] < OFF_GROUND else near
         kept[count] = k
-        count += (returns[k, DEPTH] > near + (returns[k, HEIGHT] < OFF_GROUND)) & (returns[k, SENSOR] == sensor)
+        count += (returns[k, DEPTH] > least) & (returns[k, SENSOR] == sensor)
     return kept[:count]
 
 
 @compiled
-def rays_around(sight: Sight, rows: Array, sensor: int, planes: Array, boxes: Array) -> tuple[Array, int]:
-    """Of some rays, a sample of those that pass close to or through any of these boxes, and how many there are.
+def rays_around(
+    seen: CameraReturns, rows: Array, sensor: int, planes: Array, boxes: Array
+) -> tuple[Array, int]:
+    """Of some rays, a sample of those that pass close to any of these boxes, and how many there
+    are.
 
     These bound the shape. Those that end on it say no more than their points do.
     """
-    stride, origin, returns = 1 + len(rows) // _RAYS_TRIED, sight.origins[sensor], sight.returns
-    wanted, solid = np.zeros(len(rows), np.bool_), np.empty(SOLID_SHAPE, np.float32)
+    returns = seen.returns
+    origin = seen.origins[sensor]
+    stride = 1 + len(rows) // _RAYS_TRIED
+    wanted = np.zeros(len(rows), np.bool_)
+    solid = np.empty(SOLID_SHAPE, np.float32)
     for box in boxes:
-        cos, sin = np.cos(box[6]), np.sin(box[6])
-        place_solid(planes, box, -0.1 * box[4], solid)
-        aim(solid, origin, -0.1 * box[3])
+        cos, sin = np.cos(box[YAW]), np.sin(box[YAW])
+        place_solid(planes, box, -_CLOSE * box[WIDTH], solid)
+        aim(solid, origin, -_CLOSE * box[LENGTH])
         for i in range(0, len(rows), stride):
-            x, y, z = returns[rows[i], X], returns[rows[i], Y], returns[rows[i], Z]
-            if returns[rows[i], HEIGHT] < OFF_GROUND or not contains(box, cos, sin, x, y, 0.05):
-                wanted[i] |= entry(solid, F(x - origin[0]), F(y - origin[1]), F(z - origin[2])) < 1
-    kept, count = np.empty(len(rows) // stride + 2, np.int64), 0
+            k = rows[i]
+            x, y, z = returns[k, X], returns[k, Y], returns[k, Z]
+            is_ground = returns[k, OVER_GROUND] < OFF_GROUND
+            if is_ground or not in_footprint(box, cos, sin, x, y, _ON_SKIN):
+                wanted[i] |= entry(solid, F(x - origin[X]), F(y - origin[Y]), F(z - origin[Z])) < 1
+    kept = np.empty(len(rows) // stride + 2, np.int64)
+    count = 0
     for i in range(0, len(rows), stride):
         kept[count] = rows[i]
         count += wanted[i]
@@ -147,72 +210,54 @@ def rays_around(sight: Sight, rows: Array, sensor: int, planes: Array, boxes: Ar
 
 
 @compiled
-def gather(
-    sight: Sight, surface: Array, earlier: Array, rays: Array, ray_count: int, sensor: int, above: Array, most: int
-) -> Evidence:
-    """Sample at `most` so many points, from the `surface` rows and from `earlier` frames, and as many of the `rays`."""
-    returns, origin, point_count = sight.returns, sight.origins[sensor].copy(), len(surface) + len(earlier)
-    points_used, rays_used = min(point_count, most), min(len(rays), most)
-    points = np.full((3, _padded(points_used)), _FAR, np.float32)
-    for i in range(points_used):
-        k = _pick(i, points_used, point_count)
+def sample_points(
+    seen: CameraReturns, rows: Array, earlier: Array, most: int
+) -> tuple[Array, int, int]:
+    """Of these rows and of earlier frames' points: a sample, how many there are, and its size."""
+    count = len(rows) + len(earlier)
+    used = min(count, most)
+    points = np.full((3, padded(used)), FAR_AWAY, np.float32)
+    for i in range(used):
+        k = _pick(i, used, count)
         for axis in range(3):
-            points[axis, i] = returns[surface[k], axis] if k < len(surface) else earlier[k - len(surface), axis]
-    vectors = np.zeros((4, _padded(rays_used)), np.float32)
-    for i in range(rays_used):
-        k = rays[_pick(i, rays_used, len(rays))]
-        x, y, z = returns[k, X] - origin[0], returns[k, Y] - origin[1], returns[k, Z] - origin[2]
-        vectors[0, i], vectors[1, i], vectors[2, i], vectors[3, i] = x, y, z, np.sqrt(x * x + y * y + z * z)
-    return Evidence(points, point_count, points_used, vectors, ray_count, rays_used, origin, above)
+            if k < len(rows):
+                points[axis, i] = seen.returns[rows[k], axis]
+            else:
+                points[axis, i] = earlier[k - len(rows), axis]
+    return points, count, used
 
 
 @compiled
-def open_sides(sight: Sight, rows: Array, box: Array, depth: float, nearer: Array, costs: Array) -> None:
-    """Fill in the cost of letting an object at `depth` run on past the left, top, right and bottom of its visible box.
-
-    It is low where returns or `nearer` image boxes show something in front of the object just outside that side.
-    """
-    returns, width, height = sight.returns, box[2] - box[0], box[3] - box[1]
-    band, seen, blocked = max(0.15 * height, 4.0), np.ones(4), np.zeros(4)
-    for k in rows[:: 1 + len(rows) // 500]:
-        u, v, side = returns[k, U], returns[k, V], -1
-        if box[1] + 0.3 * height < v < box[3] and not box[0] <= u <= box[2]:
-            side = 0 if box[0] - band < u < box[0] else 2 if box[2] < u < box[2] + band else -1
-        elif box[0] < u < box[2] and box[3] - band / 2 < v < box[3] + band:
-            side = 3
-        if side >= 0:
-            seen[side] += 1
-            blocked[side] += returns[k, DEPTH] < depth - 0.7 and returns[k, HEIGHT] > OFF_GROUND
-    share = np.empty(4)
-    for side in range(4):
-        share[side] = blocked[side] / seen[side] / 0.6
-    for other in nearer:
-        beside = (min(other[3], box[3]) - max(other[1], box[1])) / height
-        if other[0] < box[0] - band and other[2] > box[0] - 2:
-            share[0] = max(share[0], beside)
-        if other[2] > box[2] + band and other[0] < box[2] + 2:
-            share[2] = max(share[2], beside)
-        if other[1] < box[3] < other[3] - band:
-            share[3] = max(share[3], (min(other[2], box[2]) - max(other[0], box[0])) / width)
-    if box[0] < BORDER or box[2] > sight.width - 1 - BORDER:  # the tallest part may lie outside the image
-        share[1] = share[3] = max(share[3], 0.5)
-    for side in range(4):
-        costs[side] = -1.5 * np.log(min(share[side], 1.0) + 0.01)
+def sample_rays(seen: CameraReturns, rows: Array, origin: Array, most: int) -> tuple[Array, int]:
+    """Of the rays to these rows: a sample, and its size."""
+    returns = seen.returns
+    used = min(len(rows), most)
+    rays = np.zeros((4, padded(used)), np.float32)
+    for i in range(used):
+        k = rows[_pick(i, used, len(rows))]
+        x = returns[k, X] - origin[X]
+        y = returns[k, Y] - origin[Y]
+        z = returns[k, Z] - origin[Z]
+        rays[X, i], rays[Y, i], rays[Z, i] = x, y, z
+        rays[RAY_LENGTH, i] = np.sqrt(x * x + y * y + z * z)
+    return rays, used
 
 
 @compiled
-def screening(sight: Sight, surface: Array, box: Array, shares: Array) -> None:
-    """Fill in, for each depth bin, the share of the candidates in the middle of an image box that are nearer.
+def measure_foreground(seen: CameraReturns, rows: Array, box2d: Array, shares: Array) -> None:
+    """Fill in, for each depth bin, the share of the rows in an image box's middle that are nearer.
 
-    A detector that boxes a place has mostly seen the object there, and not something in front of it.
+    A detector that boxes a place has mostly seen the object there, and not something before it.
     """
+    returns = seen.returns
     shares[:] = 0
-    returns, total = sight.returns, 3.0
-    for k in surface[:: 1 + len(surface) // 200]:
-        across = 2 * (returns[k, U] - box[0]) / (box[2] - box[0]) - 1
-        down = 2 * (returns[k, V] - box[1]) / (box[3] - box[1]) - 1
+    total = _FOREGROUND_PRIOR
+    for k in rows[:: 1 + len(rows) // _FOREGROUND_SAMPLES]:
+        across = 2 * (returns[k, U] - box2d[LEFT]) / (box2d[RIGHT] - box2d[LEFT]) - 1
+        down = 2 * (returns[k, V] - box2d[TOP]) / (box2d[BOTTOM] - box2d[TOP]) - 1
         weight = max(1 - across * across, 0.0) * max(1 - down * down, 0.0)
-        shares[min(depth_bin(returns[k, DEPTH]) + 2, DEPTH_BINS - 1)] += weight
+        behind = depth_bin(returns[k, DEPTH]) + _FOREGROUND_GAP_BINS
+        shares[min(behind, DEPTH_BINS - 1)] += weight
         total += weight
     running = 0.0
     for i in range(DEPTH_BINS):
@@ -223,21 +268,44 @@ def screening(sight: Sight, surface: Array, box: Array, shares: Array) -> None:
 @kernel
 def depth_bin(depth: float) -> int:
     """Bins are 0.2 m wide close by, and 1 m at 40 m."""
-    return min(int(np.log(1 + max(depth, 0.0) / 10) * 50), DEPTH_BINS - 1)
+    return min(int(np.log(1 + max(depth, 0.0) / _BIN_SCALE) * _BINS_PER_E_FOLD), DEPTH_BINS - 1)
 
 
 @kernel
 def bin_depth(place: float) -> float:
     """The inverse of `depth_bin`."""
-    return np.expm1(place / 50) * 10
+    return np.expm1(place / _BINS_PER_E_FOLD) * _BIN_SCALE
 
 
 @kernel
-def _padded(count: int) -> int:
+def padded(count: int) -> int:
+    """Rounded up to whole SIMD registers."""
     return (count + _LANES - 1) // _LANES * _LANES
+
+
+@compiled
+def _grown(
+    seen: CameraReturns, box2d: Array, side: float, up: float, down: float
+) -> tuple[float, float, float, float]:
+    """An image box grown by so many pixels, and without end where the image's edge cuts it off."""
+    left = box2d[LEFT] - side if box2d[LEFT] > BORDER else -np.inf
+    top = box2d[TOP] - up if box2d[TOP] > BORDER else -np.inf
+    right = box2d[RIGHT] + side if box2d[RIGHT] < seen.width - 1 - BORDER else np.inf
+    bottom = box2d[BOTTOM] + down if box2d[BOTTOM] < seen.height - 1 - BORDER else np.inf
+    return left, top, right, bottom
+
+
+@kernel
+def _voxel_slot(returns: Array, k: int, per_metre: float) -> int:
+    """A spatial hash, with the usual three primes."""
+    x = int((returns[k, X] + FAR_AWAY) * per_metre)
+    y = int((returns[k, Y] + FAR_AWAY) * per_metre)
+    z = int((returns[k, Z] + FAR_AWAY) * per_metre)
+    return (x * 73856093 ^ y * 19349663 ^ z * 83492791) % _HASH_SLOTS
 
 
 @kernel
 def _pick(i: int, used: int, count: int) -> int:
-    """The i-th of an even sample, jittered by the golden ratio so that it cannot fall in step with the beams."""
-    return min(int((i + (i * 0.618034 % 1 if used < count else 0.0)) * count / used), count - 1)
+    """The i-th of an even sample, jittered so that it cannot fall in step with the beams."""
+    jitter = i * _GOLDEN_RATIO % 1 if used < count else 0.0
+    return min(int((i + jitter) * count / used), count - 1)

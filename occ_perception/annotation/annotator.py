@@ -1,4 +1,4 @@
-"""Every stage on one stretch, down to each frame's scored objects."""
+"""Every stage on one window, down to each frame's scored objects."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,25 +7,31 @@ from typing import Any
 
 import numpy as np
 
-from occ_perception.annotation.alignment import Aligner
-from occ_perception.annotation.anchors import anchors_of
-from occ_perception.annotation.assets import find_mesh, read_mesh, save_asset
-from occ_perception.annotation.cues import Cues
-from occ_perception.annotation.job import Job
-from occ_perception.annotation.judging import doubts_of, objects_of, reported_frames, suppress
-from occ_perception.annotation.labeller import HOPELESS, Labeller
-from occ_perception.annotation.linking import SAME_PLACE, overlap
-from occ_perception.annotation.odometry import Route
-from occ_perception.annotation.stretch import Stretch
-from occ_perception.annotation.track import Track
-from occ_perception.arrays import Array
-from occ_perception.frames import Frame
-from occ_perception.objects import Object
+from occ_perception.annotation.detecting import FrameDetector
+from occ_perception.annotation.jobs.job import Job
+from occ_perception.annotation.meshes.alignment import Aligner
+from occ_perception.annotation.meshes.anchors import anchors_of
+from occ_perception.annotation.meshes.assets import find_mesh, read_mesh, save_asset
+from occ_perception.annotation.tracks.linking import SAME_PLACE, overlap
+from occ_perception.annotation.tracks.odometry import Route
+from occ_perception.annotation.tracks.refiner import HOPELESS, TrackRefiner
+from occ_perception.annotation.tracks.reporting import (
+    doubts_of,
+    objects_of,
+    reported_frames,
+    suppress,
+)
+from occ_perception.annotation.tracks.track import WholeTrack
+from occ_perception.annotation.window import Window
+from occ_perception.data.classes import related
+from occ_perception.data.frames import Frame
+from occ_perception.data.objects import Object
 from occ_perception.occlusion.scorer import Scorer
-from occ_perception.tracking.association import related
+from occ_perception.support.arrays import Array
 
 _BETTER_KNOWN = 0.5
-"""A moving track keeps its size from one stretch to the next, unless its length's error has shrunk to this share."""
+"""A moving track keeps its size from one window to the next, unless its length's error has shrunk
+to this share."""
 
 
 @dataclass(frozen=True)
@@ -38,61 +44,101 @@ class Labelled:
     """The boxes of tracks that were too doubtful to be labels."""
 
 
-class Annotator:
-    """`core` holds the frames that are reported. The stretch's others are context."""
+class WindowAnnotator:
+    """`core` holds the frames that are reported. The window's others are context."""
 
-    def __init__(self, stretch: Stretch, route: Route, core: range, cues: Cues, job: Job) -> None:
-        self._labeller, self._stretch, self._core, self._job = (
-            Labeller(stretch, route, job.method, cues.novel),
-            stretch,
-            core,
-            job,
-        )
-        self._cues = cues
-        self.route, self._groups = self._labeller.route, self._labeller.tracks()
+    def __init__(
+        self, window: Window, route: Route, core: range, detector: FrameDetector, job: Job
+    ) -> None:
+        self._refiner = TrackRefiner(window, route, job.method, detector.novel)
+        self._window = window
+        self._core = core
+        self._job = job
+        self._detector = detector
+        self.route = self._refiner.route
+        self._groups = self._refiner.tracks()
         for tracks in self._groups:
-            self._labeller.look(tracks)
-        self._chances = {track: self._labeller.existence(track) for tracks in self._groups for track in tracks}
+            self._refiner.look(tracks)
+        self._chances = {
+            track: self._refiner.existence(track) for tracks in self._groups for track in tracks
+        }
         frames = {track: reported_frames(track, chance) for track, chance in self._chances.items()}
-        self.tracks = [track for track, own in frames.items() if own.start < core.stop and core.start < own.stop]
-        self.tracks = [track for track in self.tracks if self._chances[track] >= HOPELESS * stretch.settings.min_existence]
+        self.tracks = [
+            track
+            for track, own in frames.items()
+            if own.start < core.stop and core.start < own.stop
+        ]
+        self.tracks = [
+            track
+            for track in self.tracks
+            if self._chances[track] >= HOPELESS * window.settings.min_existence
+        ]
         self.tracks.sort(key=lambda track: (frames[track].start, -self._chances[track]))
-        self.kept = [track for track in self.tracks if self._chances[track] >= stretch.settings.min_existence]
+        self.kept = [
+            track for track in self.tracks if self._chances[track] >= window.settings.min_existence
+        ]
 
     def name(self, earlier: Sequence[dict[str, Any]], number: int) -> int:
-        """Name the tracks: as `earlier` ones that they continue, or else from `number` on. Returns the next number."""
-        free, catalogue = list(earlier), self._labeller.catalogue
+        """Name the tracks: as `earlier` ones that they continue, or else from `number` on.
+
+        Returns the next number.
+        """
+        free = list(earlier)
+        catalogue = self._refiner.catalogue
         for track in sorted(self.tracks, key=lambda track: track not in self.kept):
-            rivals = [e for e in free if self._core.start in track.span and related(catalogue[e["class"]], track.kind)]
-            shares = [overlap(np.array(entry["box"]), track.box(self._core.start)) for entry in rivals]
+            rivals = [
+                e
+                for e in free
+                if self._core.start in track.span and related(catalogue[e["class"]], track.kind)
+            ]
+            shares = [
+                overlap(np.array(entry["box"]), track.box(self._core.start)) for entry in rivals
+            ]
             if max(shares, default=0) > SAME_PLACE:
                 free.remove(entry := rivals[int(np.argmax(shares))])
                 track.name = entry["name"]
                 alike = entry["moving"] and track.moving and entry["class"] == track.kind.label
                 if alike and np.sqrt(track.covariance[3, 3]) > _BETTER_KNOWN * entry["error"]:
-                    self._labeller.resize(track, np.array(entry["box"][3:6]))
+                    self._refiner.resize(track, np.array(entry["box"][3:6]))
                     track.covariance[3, 3] = entry["error"] ** 2
             else:
-                track.name, number = str(number), number + 1
+                track.name = str(number)
+                number = number + 1
         return number
 
     def carried_on(self) -> list[dict[str, Any]]:
-        """What the next stretch must know of the tracks that reach its first frame."""
+        """What the next window must know of the tracks that reach its first frame."""
         return [
-            {"name": t.name, "class": t.kind.label, "moving": t.moving, "box": t.box(self._core.stop).tolist()}
+            {
+                "name": t.name,
+                "class": t.kind.label,
+                "moving": t.moving,
+                "box": t.box(self._core.stop).tolist(),
+            }
             | {"error": float(np.sqrt(t.covariance[3, 3]))}
             for t in self.tracks
             if self._core.stop in t.span
         ]
 
-    def align(self, sequence: str = "", asset_folder: Path | None = None, continued: Sequence[str] = ()) -> None:
-        """The asset stages, for the tracks that need them. Anchors are written once, when a track begins."""
-        job, aligner = self._job, Aligner(self._labeller, lambda: self._cues.features)
-        meshes = {track: find_mesh(job.assets / sequence / track.name) if job.assets else None for track in self.kept}
+    def align(
+        self, sequence: str = "", asset_folder: Path | None = None, continued: Sequence[str] = ()
+    ) -> None:
+        """The asset stages, for the tracks that need them.
+
+        Anchors are written once, when a track begins.
+        """
+        job = self._job
+        aligner = Aligner(self._refiner, lambda: self._detector.features)
+        meshes = {
+            track: find_mesh(job.assets / sequence / track.name) if job.assets else None
+            for track in self.kept
+        }
         everyone = job.method.correspondence != "none" or job.anchors or asset_folder
         wanted = [track for track in self.kept if everyone or meshes[track] or not track.has_shape]
-        segments = (job.anchors or job.assets) and self._stretch.settings.mask_model != "none"
-        for track, anchors in anchors_of(wanted, self._stretch, self._cues.segmenter if segments else None):
+        segments = (job.anchors or job.assets) and self._window.settings.mask_model != "none"
+        for track, anchors in anchors_of(
+            wanted, self._window, self._detector.networks.segmenter if segments else None
+        ):
             if job.anchors and track.name not in continued:
                 anchors[0].save(job.anchors / sequence / track.name)
             if job.method.shapes:
@@ -102,24 +148,40 @@ class Annotator:
 
     def frames(self, others: Sequence[list[Object] | None] = ()) -> Iterator[Labelled]:
         """`others` has another labeller's objects for each frame of the core."""
-        settings, catalogue, method = self._stretch.settings, self._labeller.catalogue, self._job.method
-        reports = {track: objects_of(track, self.route, self._chances[track], method.shapes) for track in self.tracks}
-        scorer, kept = Scorer(settings), set(self.kept)
+        settings = self._window.settings
+        catalogue = self._refiner.catalogue
+        method = self._job.method
+        reports = {
+            track: objects_of(track, self.route, self._chances[track], method.shapes)
+            for track in self.tracks
+        }
+        scorer = Scorer(settings)
+        kept = set(self.kept)
         for index in self._core:
-            scene, objects = self._stretch.scene(index), list[Object]()
+            scene = self._window.scene(index)
+            objects = list[Object]()
             for tracks in self._groups:
-                present = [reports[track][index] for track in tracks if track in kept and index in reports[track]]
-                objects += suppress(present, catalogue, settings.full_extent_boxes)
+                present = [
+                    reports[track][index]
+                    for track in tracks
+                    if track in kept and index in reports[track]
+                ]
+                objects += suppress(present, catalogue, settings.trusts_boxes)
             if others and (theirs := others[index - self._core.start]):
                 objects = suppress([*objects, *scorer.link(scene, theirs)], catalogue)
-            doubtful = [track.box(index) for track in self.tracks if track not in kept and index in reports[track]]
+            doubtful = [
+                track.box(index)
+                for track in self.tracks
+                if track not in kept and index in reports[track]
+            ]
             yield Labelled(scene.frame, scorer(scene, objects), doubtful)
 
-    def summary(self, track: Track) -> dict[str, Any]:
+    def summary(self, track: WholeTrack) -> dict[str, Any]:
         """For the list of tracks."""
         frames = reported_frames(track, self._chances[track])
         first, last = (
-            self._stretch.frames[i] for i in (max(frames.start, self._core.start), min(frames.stop, self._core.stop) - 1)
+            self._window.frames[i]
+            for i in (max(frames.start, self._core.start), min(frames.stop, self._core.stop) - 1)
         )
         return {
             "sequence": first.sequence,

@@ -1,4 +1,7 @@
-"""Which of the stages run. The defaults are those that measure best; `occ-perception ablate` tries the others."""
+"""Which of the stages run.
+
+The defaults are those that measure best; `occ-perception ablate` tries the others.
+"""
 
 from dataclasses import dataclass
 
@@ -14,7 +17,8 @@ class Method:
     motion: bool = True
     """If not, each frame is aligned alone."""
     correspondence: str = "none"
-    """What aligns a built-in asset before the refinement: nothing, closest points, or dense image matches."""
+    """What aligns a built-in asset before the refinement: nothing, closest points, or dense image
+    matches."""
     refine: bool = True
     """Whether geometry has the last word."""
     cross_view: bool = True

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable
 
-from occ_perception.errors import InputError
+from occ_perception.support.errors import InputError
 
 OK, WARN, ERROR = range(3)
 """As on /diagnostics. With an ERROR, a sensor cannot be used."""
@@ -22,7 +22,10 @@ def kind_of(fault: str) -> str:
 
 
 class Tally:
-    """In how many of a recording's frames each fault stands. One that lasts is logged at once, and not only at the end."""
+    """In how many of a recording's frames each fault stands.
+
+    One that lasts is logged at once, and not only at the end.
+    """
 
     def __init__(self) -> None:
         self.frames = 0
@@ -47,7 +50,10 @@ class Tally:
 
     def summary(self) -> list[str]:
         """Each fault, the commonest first."""
-        return [f"in {count} of {self.frames} frames, {self._words[kind][0]}" for kind, count in self._counts.most_common()]
+        return [
+            f"in {count} of {self.frames} frames, {self._words[kind][0]}"
+            for kind, count in self._counts.most_common()
+        ]
 
     def refuse_lasting(self) -> None:
         """Give up if a sensor has been of no use in any frame."""

@@ -8,13 +8,17 @@ from importlib import metadata
 import cv2
 import numpy as np
 
-from occ_perception.models.runtime import has_nvidia_gpu, tensorrt_module
+from occ_perception.support.gpu import has_nvidia_gpu, tensorrt_module
 from occ_perception.support.optional import is_installed
 
 
 def machine_lines() -> Iterator[tuple[str, str]]:
     """Subjects, and what is known of each. No runtime is imported."""
-    yield "Python", f"{platform.python_version()} on {platform.machine()}, NumPy {np.__version__}, OpenCV {cv2.__version__}"
+    yield (
+        "Python",
+        f"{platform.python_version()} on {platform.machine()}, NumPy {np.__version__}, "
+        f"OpenCV {cv2.__version__}",
+    )
     yield "NVIDIA GPU", "found" if has_nvidia_gpu() else "none"
     for name, extra, modules in (
         ("tensorrt", "tensorrt", (tensorrt_module(), "cuda.bindings")),
@@ -28,7 +32,12 @@ def machine_lines() -> Iterator[tuple[str, str]]:
         else:
             yield (
                 f"runtime {name}",
-                _version(modules[0]) + ", but it needs an NVIDIA GPU" * (name == "tensorrt" and not has_nvidia_gpu()),
+                _version(modules[0])
+                + (
+                    ", but it needs an NVIDIA GPU"
+                    if name == "tensorrt" and not has_nvidia_gpu()
+                    else ""
+                ),
             )
 
 

@@ -1,4 +1,7 @@
-"""The `occ-perception` command. Each subcommand is a module with `add_arguments` and `main`, which imports what it needs."""
+"""The `occ-perception` command.
+
+Each subcommand is a module with `add_arguments` and `main`, which imports what it needs.
+"""
 
 import argparse
 import logging
@@ -42,12 +45,16 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(argv: Sequence[str] | None) -> None:
-    parser = _Parser(prog="occ-perception", description="Tracked amodal 3D boxes with occlusion scores.")
+    parser = _Parser(
+        prog="occ-perception", description="Tracked amodal 3D boxes with occlusion scores."
+    )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in (found.name for found in pkgutil.iter_modules(__path__) if found.name != "options"):
         module = import_module(f"{__name__}.{name}")
-        command = commands.add_parser(name.replace("_", "-"), help=module.__doc__, description=module.__doc__)
+        command = commands.add_parser(
+            name.replace("_", "-"), help=module.__doc__, description=module.__doc__
+        )
         module.add_arguments(command)
         command.set_defaults(main=module.main)
     args = parser.parse_args(argv)

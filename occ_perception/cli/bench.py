@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from occ_perception.cli import options
-from occ_perception.errors import InputError
+from occ_perception.support.errors import InputError
 from occ_perception.support.files import check_writable
 
 if TYPE_CHECKING:
-    from occ_perception.benchmark.timing import Row
+    from occ_perception.experiments.benchmark.timing import Row
 
 _CASES = ("lidar", "camera", "gpu", "run", "two_cue", "scaling", "live")
 _FRAMES = 40
@@ -24,9 +24,26 @@ _SECONDS = 60.0
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's options."""
     add = parser.add_argument
-    add("input", type=Path, nargs="?", metavar="INPUT", help="a bag or a dataset folder (default: a simulated drive)")
-    add("--cases", nargs="+", action="extend", choices=_CASES, metavar="CASE", help=f"some of: {', '.join(_CASES)}")
-    add("--seconds", type=float, help=f"how long to feed the live nodes at 10 Hz (default {_SECONDS:g})")
+    add(
+        "input",
+        type=Path,
+        nargs="?",
+        metavar="INPUT",
+        help="a bag or a dataset folder (default: a simulated drive)",
+    )
+    add(
+        "--cases",
+        nargs="+",
+        action="extend",
+        choices=_CASES,
+        metavar="CASE",
+        help=f"some of: {', '.join(_CASES)}",
+    )
+    add(
+        "--seconds",
+        type=float,
+        help=f"how long to feed the live nodes at 10 Hz (default {_SECONDS:g})",
+    )
     add("--json", type=Path, metavar="FILE", help="a new file to write the figures to")
     options.add_settings(parser)
     options.add_topics(parser)
@@ -34,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     """Print the table. A case that cannot run here has its reason in place of figures."""
-    from occ_perception.benchmark.timing import summary, table
+    from occ_perception.experiments.benchmark.timing import summary, table
     from occ_perception.simulation import Rig, street, write_drive
 
     args.cases = list(dict.fromkeys(args.cases or _CASES))
@@ -45,7 +62,9 @@ def main(args: argparse.Namespace) -> None:
     if not 0 < args.seconds < float("inf"):
         raise InputError(f"--seconds is {args.seconds}; give a time above 0")
     if args.json is not None and (args.json.exists() or not args.json.parent.is_dir()):
-        raise InputError(f"cannot create {args.json}; give --json a new file in a folder that exists")
+        raise InputError(
+            f"cannot create {args.json}; give --json a new file in a folder that exists"
+        )
     if args.json is not None:
         check_writable(args.json.parent)
     with tempfile.TemporaryDirectory() as folder:
@@ -59,23 +78,28 @@ def main(args: argparse.Namespace) -> None:
 
 
 def _measure(path: Path, args: argparse.Namespace) -> Iterator["Row"]:
-    from occ_perception.benchmark import baselines, offline
-    from occ_perception.benchmark.scaling import scaling
-    from occ_perception.benchmark.timing import Row, apart
-    from occ_perception.models.runtime import has_nvidia_gpu
+    from occ_perception.experiments.benchmark import baselines, offline
+    from occ_perception.experiments.benchmark.scaling import scaling
+    from occ_perception.experiments.benchmark.timing import Row, apart
     from occ_perception.profiles import resolve_profile
     from occ_perception.ros.graph import require_ros
+    from occ_perception.support.gpu import has_nvidia_gpu
 
     recording, settings = options.open_input(path, args, options.read_settings(args))
-    frames, settings = list(islice(recording, _FRAMES)), resolve_profile(settings)
+    frames = list(islice(recording, _FRAMES))
+    settings = resolve_profile(settings)
     images = [frame.views[0].image for frame in frames]
     topics = [
-        f"--{n.replace('_', '-')}={t}" for n in ("image", "camera_info", "points", "depth") for t in getattr(args, n) or ()
+        f"--{n.replace('_', '-')}={t}"
+        for n in ("image", "camera_info", "points", "depth")
+        for t in getattr(args, n) or ()
     ]
 
     def measure(case: str) -> list[Row]:
         if case in ("lidar", "camera"):
-            return apart(offline.whole_frame, frames, resolve_profile(settings.updated({"profile": case})))
+            return apart(
+                offline.whole_frame, frames, resolve_profile(settings.updated({"profile": case}))
+            )
         if case == "gpu":
             if not has_nvidia_gpu():
                 raise InputError("there is no NVIDIA GPU")
@@ -84,11 +108,15 @@ def _measure(path: Path, args: argparse.Namespace) -> Iterator["Row"]:
             return apart(offline.command, path, topics, settings)
         if case == "live":
             require_ros()
-            from occ_perception.ros.bench import live
+            from occ_perception.experiments.benchmark.live import live
 
             apart(offline.whole_frame, frames[:1], settings, 1)  # so that the caches are warm
             return apart(live, frames, settings, args.seconds)
-        return apart(scaling, settings.updated({"profile": "lidar"})) if case == "scaling" else apart(offline.near_depth)
+        return (
+            apart(scaling, settings.updated({"profile": "lidar"}))
+            if case == "scaling"
+            else apart(offline.near_depth)
+        )
 
     missing = {baselines.STOCK, baselines.PAPER}
     for case in args.cases:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import yaml
 
 from occ_perception.config import Settings, with_own_depth
-from occ_perception.errors import InputError
+from occ_perception.support.errors import InputError
 from occ_perception.support.yaml_text import parse_yaml
 
 if TYPE_CHECKING:
@@ -33,11 +33,22 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="FILE",
-        help="a YAML file, such as a copy of config/perception.yaml; a later one overrides an earlier one",
+        help="a YAML file, such as a copy of config/perception.yaml; "
+        "a later one overrides an earlier one",
     )
-    group.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="one setting; may be repeated")
+    group.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="one setting; may be repeated",
+    )
     for name, text in _SHORTCUTS.items():
-        group.add_argument("--" + name.replace("_", "-"), metavar="NAME_OR_DIR" if "model" in name else "NAME", help=text)
+        group.add_argument(
+            "--" + name.replace("_", "-"),
+            metavar="NAME_OR_DIR" if "model" in name else "NAME",
+            help=text,
+        )
 
 
 def read_settings(args: argparse.Namespace) -> Settings:
@@ -46,11 +57,22 @@ def read_settings(args: argparse.Namespace) -> Settings:
     settings = Settings.load(*args.settings).updated(named)
     check_models(*(named.get(name) for name in _SHORTCUTS if name.endswith("_model")))
     if getattr(args, "points", None) and (settings.profile == "camera" or not settings.lidars):
-        raise InputError("--points has no use with the camera alone; leave it out, or change 'profile' and 'lidars'")
+        raise InputError(
+            "--points has no use with the camera alone; "
+            "leave it out, or change 'profile' and 'lidars'"
+        )
     if getattr(args, "detections", None):
-        refuse_settings(args, "with --detections, which replaces the detector", "detector_model", "detector_megapixels")
+        refuse_settings(
+            args,
+            "with --detections, which replaces the detector",
+            "detector_model",
+            "detector_megapixels",
+        )
         if named.get("full_extent_boxes") is False:
-            raise InputError("the boxes of --detections always cover the whole object; leave out full_extent_boxes")
+            raise InputError(
+                "the boxes of --detections always cover the whole object; "
+                "leave out full_extent_boxes"
+            )
     if getattr(args, "depth", None):
         refuse_settings(args, "with --depth, which replaces the depth network", "depth_model")
         return with_own_depth(settings)
@@ -58,7 +80,10 @@ def read_settings(args: argparse.Namespace) -> Settings:
 
 
 def named_settings(args: argparse.Namespace) -> dict[str, Any]:
-    """Those that the command line itself gives. A file may serve many commands, so it can hold more than one needs."""
+    """Those that the command line itself gives.
+
+    A file may serve many commands, so it can hold more than one needs.
+    """
     named: dict[str, Any] = {}
     for entry in getattr(args, "set", ()):
         name, equals, text = (part.strip() for part in entry.partition("="))
@@ -67,8 +92,13 @@ def named_settings(args: argparse.Namespace) -> dict[str, Any]:
         except yaml.YAMLError:
             equals = ""
         if not equals:
-            raise InputError(f"cannot read --set {entry[:80]}; write it as hold_time=3 or 'cameras=[front, left]'")
-    return named | {name: value for name in _SHORTCUTS if (value := getattr(args, name, None)) is not None}
+            raise InputError(
+                f"cannot read --set {entry[:80]}; "
+                "write it as hold_time=3 or 'cameras=[front, left]'"
+            )
+    return named | {
+        name: value for name in _SHORTCUTS if (value := getattr(args, name, None)) is not None
+    }
 
 
 def refuse_settings(args: argparse.Namespace, why: str, *names: str) -> None:
@@ -76,7 +106,9 @@ def refuse_settings(args: argparse.Namespace, why: str, *names: str) -> None:
     named = named_settings(args)
     for name in names:
         if named.get(name, "none") != "none":
-            raise InputError(f"{flag(name) if name in _SHORTCUTS else name} has no use {why}; leave it out")
+            raise InputError(
+                f"{flag(name) if name in _SHORTCUTS else name} has no use {why}; leave it out"
+            )
 
 
 def refuse_options(args: argparse.Namespace, why: str, *names: str) -> None:
@@ -92,7 +124,8 @@ def flag(name: str) -> str:
 
 
 def check_models(*names: str | None) -> None:
-    """Refuse a model that cannot exist, now: one that is loaded only on need may never be looked for."""
+    """Refuse a model that cannot exist, now: one that is loaded only on need may never be looked
+    for."""
     for name in names:
         if name not in (None, "none"):
             from occ_perception.models.hub import check_name
@@ -106,7 +139,9 @@ def with_named_depth(args: argparse.Namespace, settings: Settings) -> Settings:
         refuse_settings(args, "with the lidar profile", "depth_model")
     is_named = named_settings(args).get("depth_model", "none") != "none"
     return (
-        settings.updated({"profile": "fusion"}) if is_named and settings.profile == "auto" and settings.lidars else settings
+        settings.updated({"profile": "fusion"})
+        if is_named and settings.profile == "auto" and settings.lidars
+        else settings
     )
 
 
@@ -124,34 +159,58 @@ def add_calibration(parser: argparse.ArgumentParser) -> None:
         type=Path,
         action="append",
         metavar="FILE",
-        help="intrinsics, extrinsics or time offsets that a bag lacks or has wrong; may be repeated",
+        help="intrinsics, extrinsics or time offsets that a bag lacks or has wrong; "
+        "may be repeated",
     )
 
 
 def add_graph(parser: argparse.ArgumentParser) -> None:
     """Declare the options of a command that starts the nodes."""
     parser.add_argument(
-        "--record", nargs="?", const="true", default="", metavar="BAG", help="record the inputs and results to a new bag"
+        "--record",
+        nargs="?",
+        const="true",
+        default="",
+        metavar="BAG",
+        help="record the inputs and results to a new bag",
     )
-    parser.add_argument("--ros-args", nargs=argparse.REMAINDER, default=[], help="the rest goes to every node")
+    parser.add_argument(
+        "--ros-args", nargs=argparse.REMAINDER, default=[], help="the rest goes to every node"
+    )
 
 
 def add_clip(parser: argparse.ArgumentParser) -> None:
     """Declare the options that choose a stretch of the input."""
-    parser.add_argument("--start", dest="skip", type=float, default=0.0, metavar="SECONDS", help="skip so much of the input")
-    parser.add_argument("--duration", type=float, default=math.inf, metavar="SECONDS", help="stop after so much")
+    parser.add_argument(
+        "--start",
+        dest="skip",
+        type=float,
+        default=0.0,
+        metavar="SECONDS",
+        help="skip so much of the input",
+    )
+    parser.add_argument(
+        "--duration", type=float, default=math.inf, metavar="SECONDS", help="stop after so much"
+    )
 
 
-def open_input(path: Path, args: argparse.Namespace, settings: Settings) -> tuple["Recording", Settings]:
+def open_input(
+    path: Path, args: argparse.Namespace, settings: Settings
+) -> tuple["Recording", Settings]:
     """The recording, and the settings with its sensors."""
-    from occ_perception.datasets.bag import Bag
-    from occ_perception.datasets.bag_reader import bag_files
-    from occ_perception.datasets.bag_topics import Topics
-    from occ_perception.datasets.calibration import Calibration
+    from occ_perception.datasets.bag.calibration import Calibration
+    from occ_perception.datasets.bag.frames import Bag
+    from occ_perception.datasets.bag.reader import bag_files
+    from occ_perception.datasets.bag.topics import Topics
     from occ_perception.datasets.clip import Clip
     from occ_perception.datasets.recording import existing, open_recording
 
-    topics = Topics(args.image or (), args.camera_info or (), args.points or (), getattr(args, "depth", None) or ())
+    topics = Topics(
+        args.image or (),
+        args.camera_info or (),
+        args.points or (),
+        getattr(args, "depth", None) or (),
+    )
     files = getattr(args, "calibration", None)
     clip = Clip(args.skip, args.duration) if "skip" in args else Clip()
     recording: Recording
@@ -160,10 +219,20 @@ def open_input(path: Path, args: argparse.Namespace, settings: Settings) -> tupl
     else:
         recording = open_recording(path, settings, topics)
         if files:
-            raise InputError(f"{path} is a dataset, with calibration files of its own; leave out --calibration")
-        recording = recording if clip == Clip() or isinstance(recording, Bag) else clip.of_dataset(recording)
-    settings = settings.updated({"cameras": recording.cameras, "lidars": recording.lidars if settings.lidars else ()})
-    return recording, settings.updated({"profile": "camera"}) if topics.depth and not settings.lidars else settings
+            raise InputError(
+                f"{path} is a dataset, with calibration files of its own; leave out --calibration"
+            )
+        recording = (
+            recording
+            if clip == Clip() or isinstance(recording, Bag)
+            else clip.of_dataset(recording)
+        )
+    settings = settings.updated(
+        {"cameras": recording.cameras, "lidars": recording.lidars if settings.lidars else ()}
+    )
+    return recording, settings.updated(
+        {"profile": "camera"}
+    ) if topics.depth and not settings.lidars else settings
 
 
 def open_labelled(path: Path, args: argparse.Namespace, cameras: tuple[str, ...]) -> "Recording":
@@ -172,16 +241,22 @@ def open_labelled(path: Path, args: argparse.Namespace, cameras: tuple[str, ...]
     return open_input(path, args, Settings(cameras=cameras) if names_fit else Settings())[0]
 
 
-def open_for_results(path: Path, args: argparse.Namespace, settings: Settings) -> tuple["Recording", Settings]:
+def open_for_results(
+    path: Path, args: argparse.Namespace, settings: Settings
+) -> tuple["Recording", Settings]:
     """The same for a command that writes results, with the boxes of its --detections."""
-    from occ_perception.datasets.kitti import KittiFolder
+    from occ_perception.datasets.kitti.folder import KittiFolder
 
     recording, settings = open_input(path, args, settings)
     if isinstance(recording, KittiFolder) and settings.output_frame not in ("", "velodyne"):
-        raise InputError(f"a KITTI folder has no frame '{settings.output_frame}'; leave 'output_frame' empty")
+        raise InputError(
+            f"a KITTI folder has no frame '{settings.output_frame}'; leave 'output_frame' empty"
+        )
     settings = with_named_depth(args, settings)
     if args.detections is None:
         return recording, settings
     if not isinstance(recording, KittiFolder):
-        raise InputError("--detections names its files by image, as KITTI does; use it with a KITTI folder")
+        raise InputError(
+            "--detections names its files by image, as KITTI does; use it with a KITTI folder"
+        )
     return recording.with_boxes(args.detections), settings.updated({"full_extent_boxes": True})

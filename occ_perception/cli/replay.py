@@ -5,15 +5,24 @@ from contextlib import suppress
 from pathlib import Path
 
 from occ_perception.cli import options
-from occ_perception.errors import InputError
+from occ_perception.support.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the command's options."""
-    parser.add_argument("input", type=Path, metavar="INPUT", help="a bag, or a KITTI or nuScenes folder")
+    parser.add_argument(
+        "input", type=Path, metavar="INPUT", help="a bag, or a KITTI or nuScenes folder"
+    )
     options.add_clip(parser)
-    parser.add_argument("--rate", type=float, default=1.0, help="the most times real time to play at (default 1)")
-    parser.add_argument("--rviz", type=Path, metavar="FILE", help="start RViz with a layout, such as config/perception.rviz")
+    parser.add_argument(
+        "--rate", type=float, default=1.0, help="the most times real time to play at (default 1)"
+    )
+    parser.add_argument(
+        "--rviz",
+        type=Path,
+        metavar="FILE",
+        help="start RViz with a layout, such as config/perception.rviz",
+    )
     options.add_settings(parser)
     options.add_topics(parser)
     options.add_calibration(parser)
@@ -32,8 +41,12 @@ def main(args: argparse.Namespace) -> None:
     if args.rviz is not None and not args.rviz.is_file():
         raise InputError(f"the RViz layout {args.rviz} does not exist; check the path")
     require_ros()
-    from occ_perception.ros.replay import replay
+    from occ_perception.ros.tools.replay import replay
 
-    with suppress(KeyboardInterrupt):  # a usual way to end a replay, which launch would otherwise report as a crash
-        frames = replay(recording, settings, args.rate, recording_path(args.record), args.rviz, args.ros_args)
+    with suppress(
+        KeyboardInterrupt
+    ):  # a usual way to end a replay, which launch would otherwise report as a crash
+        frames = replay(
+            recording, settings, args.rate, recording_path(args.record), args.rviz, args.ros_args
+        )
         print(f"Replayed {frames} frames of {args.input}")

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from occ_perception.datasets.bag_reader import BagReader
+from occ_perception.datasets.bag.reader import BagReader
 from occ_perception.datasets.dataset import Dataset
-from occ_perception.errors import InputError
 from occ_perception.messages.types import Message
+from occ_perception.support.errors import InputError
 
 _Dataset = TypeVar("_Dataset", bound=Dataset[Any])
 _MARGIN = 1.0
-"""Seconds read on each side of a clip, for the transforms and clouds that its first and last images need."""
+"""Seconds read on each side of a clip, for the transforms and clouds that its first and last images
+need."""
 _ROUNDING = 1e-5
 
 
@@ -27,7 +28,10 @@ class Clip:
 
     def __post_init__(self) -> None:
         if not (0 <= self.start < math.inf and self.duration > 0):
-            raise InputError(f"the start is {self.start:g} and the duration {self.duration:g}; give 0 or more, and over 0")
+            raise InputError(
+                f"the start is {self.start:g} and the duration {self.duration:g}; "
+                "give 0 or more, and over 0"
+            )
 
     def holds(self, seconds: float) -> bool:
         """Whether that moment is in the clip."""
@@ -35,14 +39,20 @@ class Clip:
 
     def refusal(self, length: float) -> InputError:
         """For a clip that holds no frame."""
-        return InputError(f"no image lies in the clip from {self.start:g} s; choose one in the recording's {length:.1f} s")
+        return InputError(
+            f"no image lies in the clip from {self.start:g} s; "
+            f"choose one in the recording's {length:.1f} s"
+        )
 
     def of_dataset(self, dataset: _Dataset) -> _Dataset:
         """A dataset folder with only the clip's records."""
-        clipped, keys = copy.copy(dataset), [record.key for record in dataset.records]
+        clipped = copy.copy(dataset)
+        keys = [record.key for record in dataset.records]
         firsts = {key.sequence: key.stamp_ns for key in reversed(keys)}
         times = [(key.stamp_ns - firsts[key.sequence]) / 1e9 for key in keys]
-        clipped.records = [record for record, time in zip(clipped.records, times, strict=True) if self.holds(time)]
+        clipped.records = [
+            record for record, time in zip(clipped.records, times, strict=True) if self.holds(time)
+        ]
         if not clipped.records:
             raise self.refusal(max(times, default=0))
         return clipped

@@ -6,12 +6,12 @@ from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 
-from occ_perception.arrays import Array
+from occ_perception.data.frames import Frame, Scan
 from occ_perception.datasets.keys import FrameKey
-from occ_perception.errors import InputError
-from occ_perception.frames import Frame, Scan
 from occ_perception.messages.images import decode_image
 from occ_perception.messages.types import Message
+from occ_perception.support.arrays import Array
+from occ_perception.support.errors import InputError
 
 
 class FrameFiles(Protocol):
@@ -31,8 +31,13 @@ class FrameFiles(Protocol):
     def load(self) -> Frame:
         """Read the images and the clouds."""
 
-    def messages(self, frame: Frame, first: bool, compressed: bool) -> Iterator[tuple[str, Message]]:
-        """What the drivers would have sent for the loaded frame. `compressed` images are the files' own bytes."""
+    def messages(
+        self, frame: Frame, first: bool, compressed: bool
+    ) -> Iterator[tuple[str, Message]]:
+        """What the drivers would have sent for the loaded frame.
+
+        `compressed` images are the files' own bytes.
+        """
 
 
 _Record = TypeVar("_Record", bound=FrameFiles)
@@ -41,8 +46,12 @@ _Record = TypeVar("_Record", bound=FrameFiles)
 class Dataset(Generic[_Record]):
     """Frames that are read from files as they are needed."""
 
-    def __init__(self, records: list[_Record], cameras: Sequence[str], lidars: Sequence[str]) -> None:
-        self.records, self.cameras, self.lidars = records, tuple(cameras), tuple(lidars)
+    def __init__(
+        self, records: list[_Record], cameras: Sequence[str], lidars: Sequence[str]
+    ) -> None:
+        self.records = records
+        self.cameras = tuple(cameras)
+        self.lidars = tuple(lidars)
 
     def __len__(self) -> int:
         return len(self.records)
@@ -51,7 +60,10 @@ class Dataset(Generic[_Record]):
         return (record.load() for record in self.records)
 
     def messages(self) -> Iterator[tuple[str, Message]]:
-        """What the drivers would have sent. A frame with a new calibration gives the static transforms again."""
+        """What the drivers would have sent.
+
+        A frame with a new calibration gives the static transforms again.
+        """
         rig = None
         for record in self.records:
             yield from record.messages(record.load(), record.rig is not rig, compressed=False)

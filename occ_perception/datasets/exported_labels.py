@@ -1,4 +1,5 @@
-"""The labels of a dataset that `annotate` exported, on the frames of the recording that it came from.
+"""The labels of a dataset that `annotate` exported, on the frames of the recording that it came
+from.
 
 An export renumbers its frames and moves their axes. Its samples.jsonl says how.
 """
@@ -12,17 +13,18 @@ from typing import Any
 
 import numpy as np
 
-from occ_perception.arrays import Array
+from occ_perception.data.frames import Frame, Scan
 from occ_perception.datasets.dataset import Dataset
 from occ_perception.datasets.keys import FrameKey
-from occ_perception.datasets.kitti_labels import RECTIFIED
+from occ_perception.datasets.kitti.labels import RECTIFIED
 from occ_perception.datasets.labels import Export, Labels
 from occ_perception.datasets.table import DONT_CARE, Table, known
 from occ_perception.datasets.text import expecting, read_json_lines
-from occ_perception.errors import InputError
-from occ_perception.frames import Frame, Scan
 from occ_perception.geometry.camera import BODY_FROM_OPTICAL
+from occ_perception.geometry.columns import CENTRE, SIZE, YAW
 from occ_perception.geometry.transforms import apply, inverse
+from occ_perception.support.arrays import Array
+from occ_perception.support.errors import InputError
 
 SAMPLES = "samples.jsonl"
 _SAME_OBJECT = 0.2
@@ -35,7 +37,9 @@ def with_source(labels: Labels | None, *folders: Path) -> Labels | None:
     """The labels, knowing that they are an export if one of these folders says so."""
     for folder in folders:
         if labels is not None and (folder / SAMPLES).is_file():
-            return replace(labels, export=Export(folder, partial(_on_source_frames, labels, folder / SAMPLES)))
+            return replace(
+                labels, export=Export(folder, partial(_on_source_frames, labels, folder / SAMPLES))
+            )
     return labels
 
 
@@ -60,7 +64,9 @@ def _on_source_frames(labels: Labels, path: Path) -> Labels:
         groups = list(frames.values())
         is_kitti = any("camera" in rows[0] for rows in groups)
         if is_kitti and any("output_from_camera" not in rows[0] for rows in groups):
-            return Labels(list(frames), Table.of(0), partial(_refuse_placing, path), labels.recording)
+            return Labels(
+                list(frames), Table.of(0), partial(_refuse_placing, path), labels.recording
+            )
         table = _kitti_table(labels, groups) if is_kitti else _nuscenes_table(labels, groups)
 
     def labels_from(index: int, key: FrameKey) -> Array | None:
@@ -70,12 +76,16 @@ def _on_source_frames(labels: Labels, path: Path) -> Labels:
             output_from[RECTIFIED] = np.array(row["output_from_rectified"]) @ BODY_FROM_OPTICAL.T
         if key.frame_id not in output_from:
             return None
-        labels_from_output = np.eye(4) if is_kitti else labels.placing(row["place"], labels.frames[row["place"]])
+        labels_from_output = (
+            np.eye(4) if is_kitti else labels.placing(row["place"], labels.frames[row["place"]])
+        )
         return labels_from_output @ output_from[key.frame_id]
 
     def recording() -> Any:
         samples = {record.key.name: record for record in labels.recording().records}  # type: ignore[union-attr]
-        records: list[Any] = [_SourceFrame(key, partial(_load, samples, key, rows)) for key, rows in frames.items()]
+        records: list[Any] = [
+            _SourceFrame(key, partial(_load, samples, key, rows)) for key, rows in frames.items()
+        ]
         return Dataset(records, table.cameras, ["lidar"])
 
     return Labels(list(frames), table, labels_from, recording)
@@ -83,7 +93,12 @@ def _on_source_frames(labels: Labels, path: Path) -> Labels:
 
 def _source_key(row: _Row) -> FrameKey:
     is_named = row["sequence"] is not None or row.get("standalone", True)
-    return FrameKey(row["frame"] if is_named else None, row["sequence"], row["stamp_ns"], row.get("frame_id", ""))
+    return FrameKey(
+        row["frame"] if is_named else None,
+        row["sequence"],
+        row["stamp_ns"],
+        row.get("frame_id", ""),
+    )
 
 
 def _refuse_placing(path: Path, index: int, key: FrameKey) -> Array:
@@ -94,7 +109,8 @@ def _refuse_placing(path: Path, index: int, key: FrameKey) -> Array:
 
 
 def _camera_name(row: _Row) -> str:
-    """An export's images are rectified and upright, so its image boxes may not compare with a run's."""
+    """An export's images are rectified and upright, so its image boxes may not compare with a
+    run's."""
     return row["camera"] if row["same_pixels"] else f"{row['camera']}, rectified"
 
 
@@ -108,26 +124,31 @@ def _kitti_table(labels: Labels, groups: Sequence[Sequence[_Row]]) -> Table:
             table = labels.objects[rows_of[sample["place"]]]
             boxes = _in_output_frame(table.box, np.array(sample["output_from_camera"]))
             cameras = np.full(len(table), _camera_name(sample))
-            views.append(replace(table, frame=np.full(len(table), index), box=boxes, camera=cameras))
+            views.append(
+                replace(table, frame=np.full(len(table), index), box=boxes, camera=cameras)
+            )
         tables.append(_each_object_once(Table.join(views)))
     return Table.join(tables)
 
 
 def _in_output_frame(boxes: Array, output_from_camera: Array) -> Array:
-    """KITTI gives a box's foot and its heading as a level camera would see them. This one may look down."""
+    """KITTI gives a box's foot and its heading as a level camera would see them.
+
+    This one may look down.
+    """
     output_from_label = output_from_camera @ BODY_FROM_OPTICAL.T
     half_height = boxes[:, 5:6] / 2 * (0, 0, 1)
-    centres = apply(output_from_label, boxes[:, :3] - half_height) + half_height
+    centres = apply(output_from_label, boxes[:, CENTRE] - half_height) + half_height
     axes = output_from_label[:3, :3]
-    headings = np.column_stack([np.cos(boxes[:, 6]), np.sin(boxes[:, 6])]) @ axes[:, :2].T
+    headings = np.column_stack([np.cos(boxes[:, YAW]), np.sin(boxes[:, YAW])]) @ axes[:, :2].T
     headings -= headings[:, 2:] * axes[:, 2] / axes[2, 2]
-    return np.column_stack([centres, boxes[:, 3:6], np.arctan2(headings[:, 1], headings[:, 0])])
+    return np.column_stack([centres, boxes[:, SIZE], np.arctan2(headings[:, 1], headings[:, 0])])
 
 
 def _each_object_once(table: Table) -> Table:
     """An object that several cameras see keeps its least truncated label."""
     table = table[np.argsort(table.truncation, kind="stable")]
-    near = np.linalg.norm(table.box[:, None, :3] - table.box[:, :3], axis=2) < _SAME_OBJECT
+    near = np.linalg.norm(table.box[:, None, :3] - table.box[:, CENTRE], axis=2) < _SAME_OBJECT
     same = near & (table.label[:, None] == table.label) & (table.camera[:, None] != table.camera)
     is_repeat = np.tril(same, -1).any(axis=1)
     is_filler = (table.label == DONT_CARE) & ~known(table.amodal_box2d)
@@ -135,7 +156,8 @@ def _each_object_once(table: Table) -> Table:
 
 
 def _nuscenes_table(labels: Labels, groups: Sequence[Sequence[_Row]]) -> Table:
-    """Under our own class names, and without the radar counts that would call for the benchmark's filters."""
+    """Under our own class names, and without the radar counts that would call for the benchmark's
+    filters."""
     frame_of_place = np.full(len(labels.frames), -1)
     frame_of_place[[rows[0]["place"] for rows in groups]] = np.arange(len(groups))
     table = labels.objects
@@ -162,4 +184,10 @@ def _load(samples: dict[Any, Any], key: FrameKey, rows: Sequence[_Row]) -> Frame
         output_from_lidar = poses[0] @ inverse(frame.views[0].output_from_camera)
         scans = tuple(replace(scan, output_from_lidar=output_from_lidar) for scan in frame.scans)
         frame = replace(frame, views=views, scans=scans)
-    return replace(frame, name=key.name or "", sequence=key.sequence, stamp_ns=key.stamp_ns or 0, frame_id=key.frame_id)
+    return replace(
+        frame,
+        name=key.name or "",
+        sequence=key.sequence,
+        stamp_ns=key.stamp_ns or 0,
+        frame_id=key.frame_id,
+    )

@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occ_perception.arrays import Array
-from occ_perception.datasets.bag import Bag
+from occ_perception.data.frames import Scan
+from occ_perception.datasets.bag.frames import Bag
 from occ_perception.datasets.keys import FrameKey
 from occ_perception.datasets.recording import Recording, frames_at
 from occ_perception.datasets.table import Table
-from occ_perception.errors import InputError
-from occ_perception.frames import Scan
 from occ_perception.geometry.boxes import contains
+from occ_perception.geometry.columns import CENTRE, SIZE, X
 from occ_perception.geometry.transforms import apply
+from occ_perception.support.arrays import Array
+from occ_perception.support.errors import InputError
 
 _MARGIN = 0.1
 """Returns lie on an object's surface, so some fall just outside a tight box."""
@@ -31,12 +32,14 @@ class Export(NamedTuple):
 
 @dataclass(frozen=True)
 class Labels:
-    """Each frame's boxes are in a z-up frame about the rig in which the dataset holds them upright."""
+    """Each frame's boxes are in a z-up frame about the rig in which the dataset holds them
+    upright."""
 
     frames: list[FrameKey]
     objects: Table
     labels_from: Callable[[int, FrameKey], Array | None]
-    """For a frame's place and another key of that frame: the transform from that key's `frame_id` at its stamp, if known."""
+    """For a frame's place and another key of that frame: the transform from that key's `frame_id`
+    at its stamp, if known."""
     recording: Callable[[], Recording]
     """Opens the images and clouds."""
     export: Export | None = None
@@ -46,36 +49,51 @@ class Labels:
         transform = self.labels_from(index, key)
         if transform is None:
             raise InputError(
-                f"the truth has no transform from '{key.frame_id}' to '{self.frames[index].frame_id}'; "
+                f"the truth has no transform from '{key.frame_id}' to "
+                f"'{self.frames[index].frame_id}'; "
                 "check that the results come from this data, and leave 'output_frame' empty"
             )
         return transform
 
     def count_points(self, indices: Sequence[int]) -> Array:
         """The LiDAR points in each object of these frames, and NaN for the others."""
-        counts, rows = np.full(len(self.objects), np.nan), self.objects.by_frame(len(self.frames))
+        counts = np.full(len(self.objects), np.nan)
+        rows = self.objects.by_frame(len(self.frames))
         for index, key, scans in self._scans(indices):
-            counts[rows[index]] = points_in(self.objects.box[rows[index]], scans, self.placing(index, key))
+            counts[rows[index]] = points_in(
+                self.objects.box[rows[index]], scans, self.placing(index, key)
+            )
         return counts
 
     def _scans(self, indices: Sequence[int]) -> Iterator[tuple[int, FrameKey, Sequence[Scan]]]:
         recording = self.recording()
         if isinstance(recording, Bag):
-            for place, frame in frames_at(recording, [self.frames[i] for i in indices] if recording.lidars else []):
+            for place, frame in frames_at(
+                recording, [self.frames[i] for i in indices] if recording.lidars else []
+            ):
                 yield indices[place], FrameKey.of(frame), frame.scans
         else:
             records = {record.key: record for record in recording.records}
-            yield from ((i, key, records[key].scans()) for i in indices if (key := self.frames[i]) in records)
+            yield from (
+                (i, key, records[key].scans())
+                for i in indices
+                if (key := self.frames[i]) in records
+            )
 
 
 def points_in(boxes: Array, scans: Sequence[Scan], boxes_from_output: Array) -> Array:
     """How many points each box holds; NaN with no scan, or for a row with no box."""
-    counts = np.where(np.isnan(boxes[:, 0]) | (not scans), np.nan, 0.0)
+    counts = np.where(np.isnan(boxes[:, X]) | (not scans), np.nan, 0.0)
     for scan in scans:
         transform = boxes_from_output @ scan.output_from_lidar
-        centres, (x, y) = apply(np.linalg.inv(transform), boxes[:, :3]), np.ascontiguousarray(scan.points[:, :2].T)
+        centres = apply(np.linalg.inv(transform), boxes[:, CENTRE])
+        x, y = np.ascontiguousarray(scan.points[:, :2].T)
         for row in np.flatnonzero(~np.isnan(counts)):
-            reach = float(np.linalg.norm(boxes[row, 3:6])) / 2 + 2 * _MARGIN
-            near = (abs(x - float(centres[row, 0])) < reach) & (abs(y - float(centres[row, 1])) < reach)
-            counts[row] += contains(boxes[row], apply(transform, scan.points[near, :3]), _MARGIN).sum()
+            reach = float(np.linalg.norm(boxes[row, SIZE])) / 2 + 2 * _MARGIN
+            near = (abs(x - float(centres[row, 0])) < reach) & (
+                abs(y - float(centres[row, 1])) < reach
+            )
+            counts[row] += contains(
+                boxes[row], apply(transform, scan.points[near, :3]), _MARGIN
+            ).sum()
     return counts

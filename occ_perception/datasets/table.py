@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from occ_perception.arrays import Array
+from occ_perception.data.objects import Object
 from occ_perception.geometry.boxes import transform_box
-from occ_perception.objects import Object
+from occ_perception.support.arrays import Array
 
 DONT_CARE = "dontcare"
 """The class of an image region whose objects were left unlabelled."""
@@ -17,7 +17,10 @@ _TEXT, _NUMBER = {"empty": ""}, {"empty": np.nan}
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """A row for each object and frame. NaN or "" means not known. Columns that `Object` has mean the same here."""
+    """A row for each object and frame.
+
+    NaN or "" means not known. Columns that `Object` has mean the same here.
+    """
 
     frame: Array = field(metadata={"empty": 0})
     """The place in a list of frames."""
@@ -60,29 +63,48 @@ class Table:
         made = {}
         for spec in fields(cls):
             empty = spec.metadata["empty"]
-            column = np.asarray(columns.pop(spec.name, empty), float if isinstance(empty, list) else type(empty))
+            column = np.asarray(
+                columns.pop(spec.name, empty), float if isinstance(empty, list) else type(empty)
+            )
             shape = (length, *np.shape(empty))
-            made[spec.name] = np.array(np.broadcast_to(column, shape)) if length else np.zeros(shape, column.dtype)
+            made[spec.name] = (
+                np.array(np.broadcast_to(column, shape))
+                if length
+                else np.zeros(shape, column.dtype)
+            )
         return cls(**made, **columns)
 
     @classmethod
     def from_rows(cls, rows: Sequence[Mapping[str, Any]]) -> "Table":
-        """From a mapping for each row. Keys that are no columns are passed over, and None means not known."""
-        present, columns = set().union(*rows), {}
-        for name, empty in ((spec.name, spec.metadata["empty"]) for spec in fields(cls) if spec.name in present):
+        """From a mapping for each row.
+
+        Keys that are no columns are passed over, and None means not known.
+        """
+        present = set().union(*rows)
+        columns = {}
+        for name, empty in (
+            (spec.name, spec.metadata["empty"]) for spec in fields(cls) if spec.name in present
+        ):
             columns[name] = [empty if (value := row.get(name)) is None else value for row in rows]
         return cls.of(len(rows), **columns)
 
     @classmethod
     def from_objects(cls, frames: Iterable[Iterable[Object]]) -> "Table":
         """From each frame's objects."""
-        return cls.from_rows([vars(item) | {"frame": i} for i, objects in enumerate(frames) for item in objects])
+        return cls.from_rows(
+            [vars(item) | {"frame": i} for i, objects in enumerate(frames) for item in objects]
+        )
 
     @classmethod
     def join(cls, tables: Sequence["Table"]) -> "Table":
         """One after another."""
         tables = tables or [cls.of(0)]
-        return cls(**{name: np.concatenate([getattr(table, name) for table in tables]) for name in vars(tables[0])})
+        return cls(
+            **{
+                name: np.concatenate([getattr(table, name) for table in tables])
+                for name in vars(tables[0])
+            }
+        )
 
     @property
     def cameras(self) -> tuple[str, ...]:
@@ -91,7 +113,9 @@ class Table:
 
     def moved(self, target_from_source: Array) -> "Table":
         """In another z-up frame, by one transform or by one for each frame."""
-        moves = target_from_source[self.frame] if target_from_source.ndim == 3 else target_from_source
+        moves = (
+            target_from_source[self.frame] if target_from_source.ndim == 3 else target_from_source
+        )
         velocity = (moves[..., :3, :3] @ self.velocity[..., None])[..., 0]
         return replace(self, box=transform_box(moves, self.box), velocity=velocity)
 
@@ -106,11 +130,17 @@ class Table:
     def objects(self) -> list[Object]:
         """The rows as objects."""
         names = {spec.name for spec in fields(Object)}
-        return [Object(**{"track": "", **{key: row[key] for key in row.keys() & names}}) for row in self.rows()]
+        return [
+            Object(**{"track": "", **{key: row[key] for key in row.keys() & names}})
+            for row in self.rows()
+        ]
 
     def by_frame(self, frames: int) -> list[Array]:
         """The rows of each of so many frames."""
-        return np.split(np.argsort(self.frame, kind="stable"), np.bincount(self.frame, minlength=frames).cumsum())[:-1]
+        return np.split(
+            np.argsort(self.frame, kind="stable"),
+            np.bincount(self.frame, minlength=frames).cumsum(),
+        )[:-1]
 
 
 def known(column: Array) -> Array:

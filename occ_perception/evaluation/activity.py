@@ -6,11 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from occ_perception.arrays import Array
 from occ_perception.datasets.table import Table, known
 from occ_perception.evaluation.alignment import identities
-from occ_perception.evaluation.results import Results
 from occ_perception.occlusion.health import DepthHealth
+from occ_perception.results.reading import Results
+from occ_perception.support.arrays import Array
 
 _HEALTH_ROWS = 5000
 """The check keeps only its latest few hundred samples."""
@@ -28,7 +28,9 @@ class Spread:
     @classmethod
     def of(cls, values: Array) -> "Spread | None":
         """None if there are none."""
-        return cls(len(values), *np.quantile(values, (0.5, 0.95, 1)).tolist()) if len(values) else None
+        return (
+            cls(len(values), *np.quantile(values, (0.5, 0.95, 1)).tolist()) if len(values) else None
+        )
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,11 @@ def activity_of(results: Results) -> Activity:
     """Rates, latency, track lengths and the depth health check."""
     table, keys = results.objects, results.frames
     timed = [key for key in keys if key.stamp_ns is not None and (key.sequence or key.name is None)]
-    steps = [(b.stamp_ns or 0) - (a.stamp_ns or 0) for a, b in pairwise(timed) if a.sequence == b.sequence]
+    steps = [
+        (b.stamp_ns or 0) - (a.stamp_ns or 0)
+        for a, b in pairwise(timed)
+        if a.sequence == b.sequence
+    ]
     seconds = np.array([step / 1e9 for step in steps if step > 0])
     lengths = track_lengths(results)
     return Activity(
@@ -82,11 +88,15 @@ def _depth_health(table: Table) -> tuple[float | None, str]:
     rows = np.flatnonzero(known(table.two_cue) & (table.range_source != "lidar"))
     if not (table.range_source[rows] == "depth").any():
         return None, "does not apply: no range came from a depth image"
-    health, table = DepthHealth(), table[rows[-_HEALTH_ROWS:]]
+    health = DepthHealth()
+    table = table[rows[-_HEALTH_ROWS:]]
     objects = table.objects()
     for members in (members for members in table.by_frame(0) if len(members)):
         health.add(objects[row] for row in members)
-    return health.correlation, "too few visible objects" if health.correlation is None else health.fault or "sound"
+    return (
+        health.correlation,
+        "too few visible objects" if health.correlation is None else health.fault or "sound",
+    )
 
 
 def _shares(names: Array, total: int) -> dict[str, float]:

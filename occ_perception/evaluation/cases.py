@@ -6,11 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from occ_perception.arrays import Array
 from occ_perception.datasets.table import DONT_CARE, Table, known
 from occ_perception.evaluation.alignment import identities
 from occ_perception.evaluation.matching import greedy, lookup, of_partner, optimal, same_frame
 from occ_perception.geometry.boxes import area_2d, paired_iou_2d, paired_iou_3d, shared_area_2d
+from occ_perception.geometry.columns import BOTTOM, LENGTH, TOP, WIDTH, X, Y
+from occ_perception.support.arrays import Array
 
 LEAST_HEIGHT, MOST_TRUNCATED = 25.0, 0.5
 CENTRE_LIMIT = 2.0
@@ -31,7 +32,12 @@ class Side:
     @classmethod
     def of(cls, table: Table, sequences: Sequence[str | None]) -> "Side":
         """`sequences` has each frame's. A detected box stands in for a missing amodal one."""
-        table = replace(table, amodal_box2d=np.where(known(table.amodal_box2d)[:, None], table.amodal_box2d, table.box2d))
+        table = replace(
+            table,
+            amodal_box2d=np.where(
+                known(table.amodal_box2d)[:, None], table.amodal_box2d, table.box2d
+            ),
+        )
         return cls(table, identities(table, sequences), bool(known(table.amodal_box2d).any()))
 
     def __getitem__(self, rows: Array) -> "Side":
@@ -43,12 +49,12 @@ class Side:
     @cached_property
     def distance(self) -> Array:
         """From the rig, over the ground."""
-        return np.hypot(self.table.box[:, 0], self.table.box[:, 1])
+        return np.hypot(self.table.box[:, X], self.table.box[:, Y])
 
     @cached_property
     def height(self) -> Array:
         """In pixels."""
-        return self.table.amodal_box2d[:, 3] - self.table.amodal_box2d[:, 1]
+        return self.table.amodal_box2d[:, BOTTOM] - self.table.amodal_box2d[:, TOP]
 
     @cached_property
     def outside(self) -> Array:
@@ -58,7 +64,9 @@ class Side:
     @cached_property
     def judgeable(self) -> Array:
         """Which are in an image, large enough and mostly inside it."""
-        return ~(self.outside | (self.height < LEAST_HEIGHT) | (self.table.truncation > MOST_TRUNCATED))
+        return ~(
+            self.outside | (self.height < LEAST_HEIGHT) | (self.table.truncation > MOST_TRUNCATED)
+        )
 
     @property
     def tracked(self) -> bool:
@@ -79,16 +87,20 @@ class Pairs:
     iou_2d: Array
     """Of the amodal boxes."""
     iou_any: Array
-    """The same, or that of the label with the detected box if that is better; NaN if they are in different cameras."""
+    """The same, or that of the label with the detected box if that is better; NaN if they are in
+    different cameras."""
 
 
 class Cases:
     """`partner` gives each label's result, and `owner` each result's label, or -1."""
 
     def __init__(self, name: str, truth: Side, found: Side, first_frame_unit: int) -> None:
-        self.name, self.result_rows = name, np.flatnonzero(found.table.label == name)
-        self.truth, self.found = truth[truth.table.label == name], found[self.result_rows]
-        labels, results = self.truth.table, self.found.table
+        self.name = name
+        self.result_rows = np.flatnonzero(found.table.label == name)
+        self.truth = truth[truth.table.label == name]
+        self.found = found[self.result_rows]
+        labels = self.truth.table
+        results = self.found.table
         self.scored = self.truth.judgeable & (labels.kind == "") & (labels.visible_fraction != 0)
         """The labels that count. Finding one of the others is neither right nor wrong."""
         self.pairs = pairs = _pairs(labels, results)
@@ -96,8 +108,12 @@ class Cases:
         near = np.flatnonzero(pairs.gap < CENTRE_LIMIT)
         self.centre_partner, centre_owner = self.partners(near[self.by_score(near)])
         """Within 2 m, the most confident result first."""
-        gains = np.where(np.isnan(pairs.iou_any), _IMAGE_IOU * (1 - pairs.gap / CENTRE_LIMIT), pairs.iou_any)
-        close = np.flatnonzero((pairs.iou_any >= _IMAGE_IOU) | (np.isnan(pairs.iou_any) & (gains > 0)))
+        gains = np.where(
+            np.isnan(pairs.iou_any), _IMAGE_IOU * (1 - pairs.gap / CENTRE_LIMIT), pairs.iou_any
+        )
+        close = np.flatnonzero(
+            (pairs.iou_any >= _IMAGE_IOU) | (np.isnan(pairs.iou_any) & (gains > 0))
+        )
         self.matched = close[optimal(pairs.label[close], pairs.result[close], gains[close])]
         """The pairs that match in the image or, where they share none, within 2 m."""
         self.partner, image_owner = self.partners(self.matched)
@@ -106,22 +122,33 @@ class Cases:
 
         self.unlabelled = _unlabelled_share(results, truth.table[truth.table.label == DONT_CARE])
         unjudged = (~self.found.judgeable & truth.in_images) | (self.unlabelled > _UNLABELLED_SHARE)
-        self.excused = np.where(self.owner >= 0, ~of_partner(self.scored, self.owner, False), unjudged)
-        """The results that are on labels that do not count, or where labels are not to be expected."""
+        self.excused = np.where(
+            self.owner >= 0, ~of_partner(self.scored, self.owner, False), unjudged
+        )
+        """The results that are on labels that do not count, or where labels are not to be
+        expected."""
         births = np.full(found.ids.max(initial=0) + 1, np.iinfo(np.int32).max)
         np.minimum.at(births, self.found.ids, results.frame)
         own_units = first_frame_unit + births[self.found.ids]
-        self.result_units = np.where(self.owner >= 0, of_partner(self.truth.ids, self.owner, 0), own_units)
-        """What each result is drawn with: its label's object, or else the frame in which its track began."""
+        self.result_units = np.where(
+            self.owner >= 0, of_partner(self.truth.ids, self.owner, 0), own_units
+        )
+        """What each result is drawn with: its label's object, or else the frame in which its track
+        began."""
 
     def by_score(self, pairs: Array) -> Array:
-        """Which of these pairs nuScenes takes: each result in turn, the most confident first, has the nearest free label."""
-        label, result = self.pairs.label[pairs], self.pairs.result[pairs]
-        return greedy(label, result, -self.found.table.score[result], -result, self.pairs.gap[pairs], label)
+        """Which of these pairs nuScenes takes: each result in turn, the most confident first, has
+        the nearest free label."""
+        label = self.pairs.label[pairs]
+        result = self.pairs.result[pairs]
+        return greedy(
+            label, result, -self.found.table.score[result], -result, self.pairs.gap[pairs], label
+        )
 
     def partners(self, pairs: Array) -> tuple[Array, Array]:
         """Each label's result and each result's label, in these pairs."""
-        label, result = self.pairs.label[pairs], self.pairs.result[pairs]
+        label = self.pairs.label[pairs]
+        result = self.pairs.result[pairs]
         return lookup(len(self.truth), label, result), lookup(len(self.found), result, label)
 
 
@@ -133,11 +160,20 @@ def same_camera(first: Array, second: Array) -> Array:
 def _pairs(labels: Table, results: Table) -> Pairs:
     batches = []
     for i, j in same_frame(labels.frame, results.frame):
-        a, b = labels.box[i], results.box[j]
-        gap, reach = np.hypot(*(a - b)[:, :2].T), (np.hypot(a[:, 3], a[:, 4]) + np.hypot(b[:, 3], b[:, 4])) / 2
-        flat = np.where(same_camera(labels.camera[i], results.camera[j])[:, None], labels.amodal_box2d[i], np.nan)
-        amodal, detected = paired_iou_2d(flat, results.amodal_box2d[j]), paired_iou_2d(flat, results.box2d[j])
-        solid, above, touching = np.zeros(len(i)), np.zeros(len(i)), gap < reach
+        a = labels.box[i]
+        b = results.box[j]
+        gap = np.hypot(*(a - b)[:, :2].T)
+        reach = (np.hypot(a[:, LENGTH], a[:, WIDTH]) + np.hypot(b[:, LENGTH], b[:, WIDTH])) / 2
+        flat = np.where(
+            same_camera(labels.camera[i], results.camera[j])[:, None],
+            labels.amodal_box2d[i],
+            np.nan,
+        )
+        amodal = paired_iou_2d(flat, results.amodal_box2d[j])
+        detected = paired_iou_2d(flat, results.box2d[j])
+        solid = np.zeros(len(i))
+        above = np.zeros(len(i))
+        touching = gap < reach
         solid[touching], above[touching] = paired_iou_3d(a[touching], b[touching])
         either = np.fmax(amodal, detected)
         kept = touching | (gap < _FARTHEST_PAIR) | (either >= _IMAGE_IOU)
@@ -151,5 +187,7 @@ def _unlabelled_share(results: Table, regions: Table) -> Array:
     for i, j in same_frame(results.frame, regions.frame):
         box = results.amodal_box2d[i]
         inside = shared_area_2d(box, regions.amodal_box2d[j]) / np.maximum(area_2d(box), 1e-9)
-        np.maximum.at(shares, i, np.nan_to_num(inside) * same_camera(results.camera[i], regions.camera[j]))
+        np.maximum.at(
+            shares, i, np.nan_to_num(inside) * same_camera(results.camera[i], regions.camera[j])
+        )
     return shares

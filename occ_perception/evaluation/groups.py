@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from occ_perception.arrays import Array
 from occ_perception.datasets.table import Table, known
 from occ_perception.evaluation.cases import Cases
 from occ_perception.evaluation.figures import ALL
 from occ_perception.evaluation.matching import of_partner
+from occ_perception.support.arrays import Array
 
 LEVELS = ("visible", "partial", "heavy")
 _FRACTIONS = (0.95, 0.5)
@@ -32,9 +32,16 @@ class Group(NamedTuple):
 
 
 def levels_of(labels: Table) -> Array:
-    """The place in `LEVELS`, from whichever measure the truth has. KITTI's unknown level counts as heavy."""
-    from_fraction = np.where(known(labels.visible_fraction), np.digitize(labels.visible_fraction, _FRACTIONS), np.nan)
-    from_visibility = np.where(known(labels.visibility), np.digitize(labels.visibility, (4, 2)), np.nan)
+    """The place in `LEVELS`, from whichever measure the truth has.
+
+    KITTI's unknown level counts as heavy.
+    """
+    from_fraction = np.where(
+        known(labels.visible_fraction), np.digitize(labels.visible_fraction, _FRACTIONS), np.nan
+    )
+    from_visibility = np.where(
+        known(labels.visibility), np.digitize(labels.visibility, (4, 2)), np.nan
+    )
     finer = np.where(known(from_fraction), from_fraction, from_visibility)
     return np.where(known(labels.occlusion_level), np.minimum(labels.occlusion_level, 2), finer)
 
@@ -54,11 +61,16 @@ def bands(kind: str, values: Array) -> Iterator[tuple[str, Array]]:
 def groups_of(cases: Cases) -> list[Group]:
     """All labels, and each band that has one that counts.
 
-    A result goes with its label. One with no label goes by its own distance; having no occlusion and no true points, it is
-    shared among those bands in proportion to their labels.
+    A result goes with its label. One with no label goes by its own distance; having no occlusion
+    and no true points, it is shared among those bands in proportion to their labels.
     """
-    labels, owned = cases.truth.table, cases.owner >= 0
-    fractions = np.where(known(labels.visible_fraction), np.digitize(labels.visible_fraction, (0, 0.4, 0.6, 0.8)), np.nan)
+    labels = cases.truth.table
+    owned = cases.owner >= 0
+    fractions = np.where(
+        known(labels.visible_fraction),
+        np.digitize(labels.visible_fraction, (0, 0.4, 0.6, 0.8)),
+        np.nan,
+    )
     measures = {
         "occlusion": levels_of(labels),
         "visibility": np.where(known(labels.visibility), labels.visibility, fractions),
@@ -67,8 +79,16 @@ def groups_of(cases: Cases) -> list[Group]:
     }
     by_distance = dict(bands("distance", cases.found.distance))
     groups = [Group(ALL, np.ones(len(labels), bool), np.ones(len(cases.found)))]
-    for name, members in (band for kind, values in measures.items() for band in bands(kind, values)):
+    for name, members in (
+        band for kind, values in measures.items() for band in bands(kind, values)
+    ):
         if (members & cases.scored).any():
             own = by_distance.get(name, members[cases.scored].mean())
-            groups.append(Group(name, members, np.where(owned, of_partner(members, cases.owner, False), own).astype(float)))
+            groups.append(
+                Group(
+                    name,
+                    members,
+                    np.where(owned, of_partner(members, cases.owner, False), own).astype(float),
+                )
+            )
     return groups

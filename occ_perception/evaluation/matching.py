@@ -7,7 +7,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.sparse import coo_matrix
 from scipy.sparse.csgraph import connected_components
 
-from occ_perception.arrays import Array
+from occ_perception.support.arrays import Array
 
 _BATCH = 4096
 
@@ -24,10 +24,16 @@ def same_frame(first: Array, second: Array) -> Iterator[tuple[Array, Array]]:
 
 def greedy(labels: Array, results: Array, *preferences: Array) -> Array:
     """Which pairs are taken, going through them in the rising order of the preferences."""
-    taken, used_labels, used_results = _alone(labels, results), set(), set()
+    taken = _alone(labels, results)
+    used_labels = set()
+    used_results = set()
     contested = np.flatnonzero(~taken)
-    contested = contested[np.lexsort([preference[contested] for preference in reversed(preferences)])]
-    for pair, label, result in zip(contested.tolist(), labels[contested].tolist(), results[contested].tolist(), strict=True):
+    contested = contested[
+        np.lexsort([preference[contested] for preference in reversed(preferences)])
+    ]
+    for pair, label, result in zip(
+        contested.tolist(), labels[contested].tolist(), results[contested].tolist(), strict=True
+    ):
         if label not in used_labels and result not in used_results:
             taken[pair] = True
             used_labels.add(label)
@@ -44,7 +50,8 @@ def optimal(labels: Array, results: Array, gains: Array) -> Array:
     groups = rivalries(labels[contested], results[contested])
     rows, columns = (ranks_within(groups, side[contested]) for side in (labels, results))
     for members in np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1]):
-        row, column = rows[members], columns[members]
+        row = rows[members]
+        column = columns[members]
         matrix, chosen = np.zeros((2, row.max() + 1, column.max() + 1))
         matrix[row, column] = gains[contested[members]]
         chosen[linear_sum_assignment(matrix, maximize=True)] = 1

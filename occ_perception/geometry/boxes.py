@@ -1,13 +1,36 @@
-"""Image boxes (x1, y1, x2, y2) and upright 3D boxes (centre x, y, z, length, width, height, yaw)."""
+"""Image boxes (x1, y1, x2, y2) and upright 3D boxes (centre x, y, z, length, width, height,
+yaw)."""
 
 import math
 
 import numpy as np
 
-from occ_perception.arrays import Array
+from occ_perception.geometry.columns import (
+    BOTTOM,
+    BOTTOM_RIGHT,
+    CENTRE,
+    FOOTPRINT,
+    HEIGHT,
+    LEFT,
+    LENGTH,
+    RIGHT,
+    SIZE,
+    TOP,
+    TOP_LEFT,
+    WIDTH,
+    YAW,
+    Z,
+)
+from occ_perception.support.arrays import Array
 
-_UNIT_CORNERS = 0.5 * np.array([[x, y, z] for z in (-1, 1) for x, y in ((1, 1), (1, -1), (-1, -1), (-1, 1))])
-EDGES = [(i, (i + 1) % 4) for i in range(4)] + [(4 + i, 4 + (i + 1) % 4) for i in range(4)] + [(i, i + 4) for i in range(4)]
+_UNIT_CORNERS = 0.5 * np.array(
+    [[x, y, z] for z in (-1, 1) for x, y in ((1, 1), (1, -1), (-1, -1), (-1, 1))]
+)
+EDGES = (
+    [(i, (i + 1) % 4) for i in range(4)]
+    + [(4 + i, 4 + (i + 1) % 4) for i in range(4)]
+    + [(i, i + 4) for i in range(4)]
+)
 """Pairs of indices into `corners`."""
 _NOTHING = 1e-11
 """Lengths and areas under this are rounding error."""
@@ -15,12 +38,18 @@ _NOTHING = 1e-11
 
 def area_2d(boxes: Array) -> Array:
     """The area of each image box."""
-    return np.maximum(boxes[..., 2] - boxes[..., 0], 0) * np.maximum(boxes[..., 3] - boxes[..., 1], 0)
+    return np.maximum(boxes[..., RIGHT] - boxes[..., LEFT], 0) * np.maximum(
+        boxes[..., BOTTOM] - boxes[..., TOP], 0
+    )
 
 
 def shared_area_2d(a: Array, b: Array) -> Array:
     """The area that each image box shares with its partner."""
-    return np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0).prod(axis=-1)
+    return np.maximum(
+        np.minimum(a[..., BOTTOM_RIGHT], b[..., BOTTOM_RIGHT])
+        - np.maximum(a[..., TOP_LEFT], b[..., TOP_LEFT]),
+        0,
+    ).prod(axis=-1)
 
 
 def paired_iou_2d(a: Array, b: Array) -> Array:
@@ -44,16 +73,20 @@ def wrap_angle(angle: float, period: float = 2 * np.pi) -> float:
 
 
 def place(unit_points: Array, box: Array) -> Array:
-    """Points of the unit cube about the origin, stretched and moved onto a box, or onto each of many."""
+    """Points of the unit cube about the origin, stretched and moved onto a box, or onto each of
+    many."""
     turn = np.zeros((*box.shape[:-1], 3, 3))
-    turn[..., 0, 0] = turn[..., 1, 1] = np.cos(box[..., 6])
-    turn[..., 0, 1], turn[..., 1, 0], turn[..., 2, 2] = np.sin(box[..., 6]), -np.sin(box[..., 6]), 1
+    turn[..., 0, 0] = turn[..., 1, 1] = np.cos(box[..., YAW])
+    turn[..., 0, 1] = np.sin(box[..., YAW])
+    turn[..., 1, 0] = -np.sin(box[..., YAW])
+    turn[..., 2, 2] = 1
     box = box if box.ndim == 1 else box[..., None, :]
-    return (unit_points * box[..., 3:6]) @ turn + box[..., :3]
+    return (unit_points * box[..., SIZE]) @ turn + box[..., CENTRE]
 
 
 def corners(box: Array) -> Array:
-    """The four bottom corners, front left first and clockwise from above, then the four top ones."""
+    """The four bottom corners, front left first and clockwise from above, then the four top
+    ones."""
     return place(_UNIT_CORNERS, box)
 
 
@@ -67,7 +100,8 @@ def edges_ahead(optical_corners: Array, near: float) -> Array:
 
 def transform_box(target_from_source: Array, box: Array) -> Array:
     """The box in another z-up frame. Many boxes may share one transform, or have one each."""
-    moved, rotation = np.array(box, float), target_from_source[..., :3, :3]
+    moved = np.array(box, float)
+    rotation = target_from_source[..., :3, :3]
     heading = rotation[..., 0] * np.cos(moved[..., 6:]) + rotation[..., 1] * np.sin(moved[..., 6:])
     moved[..., :3] = (rotation @ moved[..., :3, None])[..., 0] + target_from_source[..., :3, 3]
     moved[..., 6] = np.arctan2(heading[..., 1], heading[..., 0])
@@ -76,27 +110,38 @@ def transform_box(target_from_source: Array, box: Array) -> Array:
 
 def contains(box: Array, points: Array, margin: float = 0.0) -> Array:
     """Which points lie in the box, once its footprint has grown by the margin on each side."""
-    offset = points[..., :3] - box[..., :3]
-    flat = (offset[..., 0] + 1j * offset[..., 1]) * np.exp(-1j * box[..., 6])
-    within = (abs(flat.real) <= box[..., 3] / 2 + margin) & (abs(flat.imag) <= box[..., 4] / 2 + margin)
-    return within & (abs(offset[..., 2]) <= box[..., 5] / 2)
+    offset = points[..., :3] - box[..., CENTRE]
+    flat = (offset[..., 0] + 1j * offset[..., 1]) * np.exp(-1j * box[..., YAW])
+    within = (abs(flat.real) <= box[..., LENGTH] / 2 + margin) & (
+        abs(flat.imag) <= box[..., WIDTH] / 2 + margin
+    )
+    return within & (abs(offset[..., 2]) <= box[..., HEIGHT] / 2)
 
 
 def shared_footprint(a: Array, b: Array) -> Array:
     """The ground area that each 3D box shares with its partner.
 
-    Pressing a's outline into b's rectangle leaves an outline around just the shared part. It bends only where an edge
-    crosses the line of one of b's sides, and no case is special: not touching edges, nor boxes with no width.
+    Pressing a's outline into b's rectangle leaves an outline around just the shared part. It bends
+    only where an edge crosses the line of one of b's sides, and no case is special: not touching
+    edges, nor boxes with no width.
     """
     centre = (a[..., :1] - b[..., :1] + 1j * (a[..., 1:2] - b[..., 1:2])) * np.exp(-1j * b[..., 6:])
     sides = _UNIT_CORNERS[:4, 0] * a[..., 3:4] + 1j * _UNIT_CORNERS[:4, 1] * a[..., 4:5]
     outline = centre + sides * np.exp(1j * (a[..., 6:] - b[..., 6:]))
-    starts, half = np.stack([outline.real, outline.imag], axis=-1), b[..., None, 3:5] / 2
+    starts = np.stack([outline.real, outline.imag], axis=-1)
+    half = b[..., None, 3:5] / 2
     runs = np.roll(starts, -1, axis=-2) - starts
     slopes = np.where(abs(runs) > _NOTHING, runs, np.inf)
-    bends = np.concatenate([np.zeros_like(starts[..., :1]), (half - starts) / slopes, (-half - starts) / slopes], axis=-1)
+    bends = np.concatenate(
+        [np.zeros_like(starts[..., :1]), (half - starts) / slopes, (-half - starts) / slopes],
+        axis=-1,
+    )
     points = starts[..., None, :] + np.sort(bends.clip(0, 1))[..., None] * runs[..., None, :]
-    x, y = np.moveaxis(points.clip(-half[..., None, :], half[..., None, :]).reshape(*starts.shape[:-2], 20, 2), -1, 0)
+    x, y = np.moveaxis(
+        points.clip(-half[..., None, :], half[..., None, :]).reshape(*starts.shape[:-2], 20, 2),
+        -1,
+        0,
+    )
     area = abs((x * np.roll(y, -1, axis=-1) - y * np.roll(x, -1, axis=-1)).sum(axis=-1)) / 2
     return area * (area > _NOTHING)
 
@@ -104,10 +149,15 @@ def shared_footprint(a: Array, b: Array) -> Array:
 def paired_iou_3d(a: Array, b: Array) -> tuple[Array, Array]:
     """Intersection over union of each 3D box with its partner: as solids, and from above."""
     area = shared_footprint(a, b)
-    rise = np.minimum((a[..., 5] + b[..., 5]) / 2 - abs(a[..., 2] - b[..., 2]), np.minimum(a[..., 5], b[..., 5]))
+    rise = np.minimum(
+        (a[..., HEIGHT] + b[..., HEIGHT]) / 2 - abs(a[..., Z] - b[..., Z]),
+        np.minimum(a[..., HEIGHT], b[..., HEIGHT]),
+    )
     return (
-        _over_union(area * np.maximum(rise, 0), a[..., 3:6].prod(axis=-1), b[..., 3:6].prod(axis=-1)),
-        _over_union(area, a[..., 3:5].prod(axis=-1), b[..., 3:5].prod(axis=-1)),
+        _over_union(
+            area * np.maximum(rise, 0), a[..., SIZE].prod(axis=-1), b[..., SIZE].prod(axis=-1)
+        ),
+        _over_union(area, a[..., FOOTPRINT].prod(axis=-1), b[..., FOOTPRINT].prod(axis=-1)),
     )
 
 

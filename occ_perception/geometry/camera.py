@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from occ_perception.arrays import Array
-from occ_perception.errors import InputError
-from occ_perception.limits import check_pixels
+from occ_perception.support.arrays import Array
+from occ_perception.support.errors import InputError
+from occ_perception.support.limits import check_pixels
 
 BODY_FROM_OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 """From x right, y down, z forward to x forward, y left, z up (REP 103)."""
@@ -30,7 +30,10 @@ class Camera:
 
     def project(self, optical_points: Array) -> Array:
         """The pixels of points that lie in front of the camera."""
-        return optical_points[..., :2] / optical_points[..., 2:] * (self.fx, self.fy) + (self.cx, self.cy)
+        return optical_points[..., :2] / optical_points[..., 2:] * (self.fx, self.fy) + (
+            self.cx,
+            self.cy,
+        )
 
     def rays(self, pixels: Array) -> Array:
         """The points at depth 1 that these pixels see, in the optical frame."""
@@ -42,7 +45,8 @@ class Camera:
         check_pixels(image.shape[1], image.shape[0])
         if image.shape[:2] != (self.height, self.width):
             raise InputError(
-                f"the image is {image.shape[1]}x{image.shape[0]} but its calibration is for {self.width}x{self.height}; "
+                f"the image is {image.shape[1]}x{image.shape[0]} but its calibration is for "
+                f"{self.width}x{self.height}; "
                 "give the calibration of this size"
             )
 

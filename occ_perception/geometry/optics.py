@@ -1,4 +1,5 @@
-"""Between an image as its driver publishes it and the upright pinhole image that the pipeline works on."""
+"""Between an image as its driver publishes it and the upright pinhole image that the pipeline works
+on."""
 
 import math
 from dataclasses import dataclass
@@ -7,12 +8,14 @@ from functools import cached_property, lru_cache
 import cv2
 import numpy as np
 
-from occ_perception.arrays import Array
 from occ_perception.geometry.camera import Camera
+from occ_perception.geometry.columns import BOTTOM, LEFT, RIGHT, TOP
 from occ_perception.geometry.transforms import rigid
+from occ_perception.support.arrays import Array
 
 _STEPS, _SETTLED, _LEAST_SLOPE = 30, 1e-5, 0.02
-_GRID, _GRID_MARGIN = (96, 64), 0.1
+_GRID = (96, 64)
+_GRID_MARGIN = 0.1
 _OUTWARD = np.array([-1.0, -1, 1, 1])
 _QUARTER_TURN = np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]])
 _ROTATIONS = (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)
@@ -32,15 +35,23 @@ class Lens:
 
     def project(self, rays: Array) -> Array:
         """The raw pixels of N x 3 rays in the rectified camera's axes."""
-        own, terms = rays @ np.reshape(self.rotation, (3, 3)), np.array(self.coefficients, float)
+        own = rays @ np.reshape(self.rotation, (3, 3))
+        terms = np.array(self.coefficients, float)
         if self.fisheye:
-            return cv2.fisheye.distortPoints((own[:, :2] / own[:, 2:])[None], self.camera.matrix, terms).reshape(-1, 2)
-        return cv2.projectPoints(own, np.zeros(3), np.zeros(3), self.camera.matrix, terms)[0].reshape(-1, 2)
+            return cv2.fisheye.distortPoints(
+                (own[:, :2] / own[:, 2:])[None], self.camera.matrix, terms
+            ).reshape(-1, 2)
+        return cv2.projectPoints(own, np.zeros(3), np.zeros(3), self.camera.matrix, terms)[
+            0
+        ].reshape(-1, 2)
 
 
 @dataclass(frozen=True)
 class Optics:
-    """Undoes the lens, and then turns the picture upright. Methods named `_in` go that way, and `_out` back."""
+    """Undoes the lens, and then turns the picture upright.
+
+    Methods named `_in` go that way, and `_out` back.
+    """
 
     rectified: Camera
     lens: Lens | None = None
@@ -69,13 +80,24 @@ class Optics:
         """A picture of the calibration's size."""
         self.rectified.check_size(image)
         if self.lens is not None:
-            image = cv2.remap(image, *_inward_maps(self.lens, self.rectified, image.shape[:2], False), cv2.INTER_LINEAR)
+            image = cv2.remap(
+                image,
+                *_inward_maps(self.lens, self.rectified, image.shape[:2], False),
+                cv2.INTER_LINEAR,
+            )
         return _turned(image, self.turns)
 
     def layer_in(self, layer: Array) -> Array:
-        """Depth or masks, of any size that covers the image. Values are never blended, and are 0 where there are none."""
+        """Depth or masks, of any size that covers the image.
+
+        Values are never blended, and are 0 where there are none.
+        """
         if self.lens is not None:
-            layer = cv2.remap(layer, *_inward_maps(self.lens, self.rectified, layer.shape[:2], True), cv2.INTER_NEAREST)
+            layer = cv2.remap(
+                layer,
+                *_inward_maps(self.lens, self.rectified, layer.shape[:2], True),
+                cv2.INTER_NEAREST,
+            )
         return _turned(layer, self.turns)
 
     def layer_out(self, layer: Array) -> Array:
@@ -83,25 +105,40 @@ class Optics:
         layer = _turned(layer, -self.turns % 4)
         if self.lens is None:
             return layer
-        return cv2.remap(layer, _outward_map(self.lens, self.rectified, layer.shape[:2]), None, cv2.INTER_NEAREST)
+        return cv2.remap(
+            layer, _outward_map(self.lens, self.rectified, layer.shape[:2]), None, cv2.INTER_NEAREST
+        )
 
     def boxes_in(self, boxes: Array) -> Array:
         """N x 4 image boxes. One that lies wholly outside the pinhole's view becomes NaN."""
         boxes = np.array(boxes, float)
         if self.lens is not None and (rows := np.isfinite(boxes).all(axis=1)).any():
             solved = _undistort(self.lens, self.rectified, boxes[rows], 0.0)
-            boxes[rows] = np.where((solved[:, 2:] > solved[:, :2]).all(axis=1, keepdims=True), solved, np.nan)
+            boxes[rows] = np.where(
+                (solved[:, 2:] > solved[:, :2]).all(axis=1, keepdims=True), solved, np.nan
+            )
         return _turned_boxes(boxes, self.rectified, self.turns)
 
     def boxes_out(self, boxes: Array) -> Array:
         """The reverse of `boxes_in`."""
         boxes = _turned_boxes(np.array(boxes, float), self.camera, -self.turns % 4)
-        return boxes if self.lens is None or not len(boxes) else _distort(self.lens, self.rectified, boxes)
+        return (
+            boxes
+            if self.lens is None or not len(boxes)
+            else _distort(self.lens, self.rectified, boxes)
+        )
 
 
 def quarter_turns(up: Array) -> int:
-    """The turns that put a direction in the optical frame nearest to the top. A camera that looks straight down has none."""
-    return round(math.atan2(up[0], -up[1]) / (math.pi / 2)) % 4 if math.hypot(up[0], up[1]) > _STEEP else 0
+    """The turns that put a direction in the optical frame nearest to the top.
+
+    A camera that looks straight down has none.
+    """
+    return (
+        round(math.atan2(up[0], -up[1]) / (math.pi / 2)) % 4
+        if math.hypot(up[0], up[1]) > _STEEP
+        else 0
+    )
 
 
 def turned_pose(turns: int) -> Array:
@@ -116,25 +153,39 @@ def _turned(image: Array, turns: int) -> Array:
 def _turned_boxes(boxes: Array, camera: Camera, turns: int) -> Array:
     for turn in range(turns):
         last = (camera.width, camera.height)[turn % 2] - 1
-        boxes = np.column_stack([boxes[:, 1], last - boxes[:, 2], boxes[:, 3], last - boxes[:, 0]])
+        boxes = np.column_stack(
+            [boxes[:, TOP], last - boxes[:, RIGHT], boxes[:, BOTTOM], last - boxes[:, LEFT]]
+        )
     return boxes
 
 
 def _distort(lens: Lens, rectified: Camera, boxes: Array) -> Array:
-    """Each edge goes where its middle goes. A box round the corners would grow on each way, and could not be undone."""
-    middles, edges = np.repeat((boxes[:, None, :2] + boxes[:, None, 2:]) / 2, 4, axis=1), (..., range(4), [0, 1, 0, 1])
+    """Each edge goes where its middle goes.
+
+    A box round the corners would grow on each way, and could not be undone.
+    """
+    middles = np.repeat((boxes[:, None, :2] + boxes[:, None, 2:]) / 2, 4, axis=1)
+    edges = (..., range(4), [0, 1, 0, 1])
     middles[edges] = boxes
     return lens.project(rectified.rays(middles.reshape(-1, 2))).reshape(-1, 4, 2)[edges]
 
 
 def _undistort(lens: Lens, rectified: Camera, raw: Array, margin: float) -> Array:
-    """The boxes that `_distort` takes to these, by Newton's method, kept within a margin round the rectified image."""
+    """The boxes that `_distort` takes to these, by Newton's method, kept within a margin round the
+    rectified image."""
     size = np.array([rectified.width, rectified.height] * 2)
     low, high = -1 - margin * size, (1 + margin) * size
-    boxes = np.clip(rectified.project(lens.camera.rays(raw.reshape(-1, 2))).reshape(-1, 4), low, high)
+    boxes = np.clip(
+        rectified.project(lens.camera.rays(raw.reshape(-1, 2))).reshape(-1, 4), low, high
+    )
     for _ in range(_STEPS):
         here, grown = np.split(_distort(lens, rectified, np.vstack([boxes, boxes + _OUTWARD])), 2)
-        before, boxes = boxes, np.clip(boxes + (raw - here) / np.maximum((grown - here) * _OUTWARD, _LEAST_SLOPE), low, high)
+        before = boxes
+        boxes = np.clip(
+            boxes + (raw - here) / np.maximum((grown - here) * _OUTWARD, _LEAST_SLOPE),
+            low,
+            high,
+        )
         if abs(boxes - before).max() < _SETTLED:
             break
     return boxes
@@ -147,11 +198,14 @@ def _resized(camera: Camera, shape: tuple[int, ...]) -> Camera:
 
 
 @lru_cache(_CACHED_MAPS)
-def _inward_maps(lens: Lens, rectified: Camera, shape: tuple[int, ...], nearest: bool) -> tuple[Array, Array | None]:
+def _inward_maps(
+    lens: Lens, rectified: Camera, shape: tuple[int, ...], nearest: bool
+) -> tuple[Array, Array | None]:
     """For each rectified pixel of an image of this shape, the raw one."""
     build = cv2.fisheye.initUndistortRectifyMap if lens.fisheye else cv2.initUndistortRectifyMap
     source, target = (_resized(camera, shape).matrix for camera in (lens.camera, rectified))
-    terms, rotation = np.array(lens.coefficients, float), np.reshape(lens.rotation, (3, 3))
+    terms = np.array(lens.coefficients, float)
+    rotation = np.reshape(lens.rotation, (3, 3))
     maps = build(source, terms, rotation, target, shape[::-1], cv2.CV_32FC1)
     whole, fractions = cv2.convertMaps(*maps, cv2.CV_16SC2, nninterpolation=nearest)
     return whole, None if nearest else fractions
@@ -159,12 +213,18 @@ def _inward_maps(lens: Lens, rectified: Camera, shape: tuple[int, ...], nearest:
 
 @lru_cache(_CACHED_MAPS)
 def _outward_map(lens: Lens, rectified: Camera, shape: tuple[int, ...]) -> Array:
-    """For each raw pixel, the rectified one: solved on a coarse grid, with a pixel as a box of no size."""
+    """For each raw pixel, the rectified one: solved on a coarse grid, with a pixel as a box of no
+    size."""
     from scipy.ndimage import zoom
 
     per_pixel = np.array([rectified.width / shape[1], rectified.height / shape[0]])
     axes = (np.linspace(0, side - 1, count) for side, count in zip(shape[::-1], _GRID, strict=True))
     raw = np.tile((np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2) + 0.5) * per_pixel - 0.5, 2)
-    grid = ((_undistort(lens, rectified, raw, _GRID_MARGIN)[:, :2] + 0.5) / per_pixel - 0.5).reshape(*_GRID[::-1], 2)
-    planes = [zoom(grid[..., axis], np.divide(shape, _GRID[::-1]), np.float32, order=1, mode="nearest") for axis in (0, 1)]
+    grid = (
+        (_undistort(lens, rectified, raw, _GRID_MARGIN)[:, :2] + 0.5) / per_pixel - 0.5
+    ).reshape(*_GRID[::-1], 2)
+    planes = [
+        zoom(grid[..., axis], np.divide(shape, _GRID[::-1]), np.float32, order=1, mode="nearest")
+        for axis in (0, 1)
+    ]
     return np.dstack(planes)

@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from occ_perception.arrays import Array
 from occ_perception.geometry.boxes import area_2d, corners
 from occ_perception.geometry.camera import Camera
 from occ_perception.geometry.transforms import apply, inverse
+from occ_perception.support.arrays import Array
 
 _NEAR = 0.1
 
 
 def image_boxes(boxes: Array, camera: Camera, output_from_camera: Array) -> tuple[Array, Array]:
-    """The clipped image box of each 3D box, NaN if it misses the image, and the share of it that was cut off."""
+    """The clipped image box of each 3D box, NaN if it misses the image, and the share of it that
+    was cut off."""
     points = apply(inverse(output_from_camera), corners(boxes))
     behind = (points[..., 2] < _NEAR).all(axis=1)
     points[..., 2] = np.maximum(points[..., 2], _NEAR)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from occ_perception.arrays import Array
+from occ_perception.support.arrays import Array
 
 _HISTORY_NS = 10_000_000_000
 _EXTRAPOLATION_NS = 200_000_000
@@ -20,7 +20,9 @@ def rigid(rotation: Array, translation: Array | Sequence[float] = (0, 0, 0)) -> 
     return matrix
 
 
-def from_euler(roll: float, pitch: float, yaw: float, translation: Array | Sequence[float] = (0, 0, 0)) -> Array:
+def from_euler(
+    roll: float, pitch: float, yaw: float, translation: Array | Sequence[float] = (0, 0, 0)
+) -> Array:
     """The transform that turns about the fixed x, y and z axes in that order."""
     return rigid(Rotation.from_euler("xyz", (roll, pitch, yaw)).as_matrix(), translation)
 
@@ -44,7 +46,10 @@ def tilt(a: Array, b: Array) -> float:
 def interpolate(start: Array, end: Array, fraction: float) -> Array:
     """The transform that far from `start` to `end`; beyond 1 the motion carries on."""
     turn = cv2.Rodrigues(start[:3, :3].T @ end[:3, :3])[0]
-    return rigid(start[:3, :3] @ cv2.Rodrigues(turn * fraction)[0], start[:3, 3] + fraction * (end - start)[:3, 3])
+    return rigid(
+        start[:3, :3] @ cv2.Rodrigues(turn * fraction)[0],
+        start[:3, 3] + fraction * (end - start)[:3, 3],
+    )
 
 
 class TransformTree:
@@ -55,7 +60,9 @@ class TransformTree:
         self._static: dict[str, Array] = {}
         self._history: dict[str, tuple[list[int], list[Array]]] = {}
 
-    def add(self, parent: str, child: str, parent_from_child: Array, stamp_ns: int | None = None) -> None:
+    def add(
+        self, parent: str, child: str, parent_from_child: Array, stamp_ns: int | None = None
+    ) -> None:
         """Record a transform; one with no stamp is static."""
         parent, child = parent.lstrip("/"), child.lstrip("/")
         if self._parents.get(child) != parent:
@@ -70,9 +77,12 @@ class TransformTree:
         stamps, poses = self._history.setdefault(child, ([], []))
         at = bisect_left(stamps, stamp_ns)
         stop = at + (at < len(stamps) and stamps[at] == stamp_ns)
-        stamps[at:stop], poses[at:stop] = [stamp_ns], [parent_from_child]
+        stamps[at:stop] = [stamp_ns]
+        poses[at:stop] = [parent_from_child]
         # Keep what is near this stamp, on both sides: a bag that loops goes back in time.
-        keep = slice(bisect_left(stamps, stamp_ns - _HISTORY_NS), bisect_left(stamps, stamp_ns + _HISTORY_NS))
+        keep = slice(
+            bisect_left(stamps, stamp_ns - _HISTORY_NS), bisect_left(stamps, stamp_ns + _HISTORY_NS)
+        )
         self._history[child] = stamps[keep], poses[keep]
 
     def parent(self, frame: str) -> str | None:
@@ -90,7 +100,14 @@ class TransformTree:
     def known_until(self, target: str, source: str) -> float:
         """The newest stamp at which a lookup needs no extrapolation."""
         links = set(self.ancestors(target)) ^ set(self.ancestors(source))
-        return min((self._history[c][0][-1] for c in links if c in self._history and c not in self._static), default=np.inf)
+        return min(
+            (
+                self._history[c][0][-1]
+                for c in links
+                if c in self._history and c not in self._static
+            ),
+            default=np.inf,
+        )
 
     def lookup(self, target: str, source: str, stamp_ns: int) -> Array | None:
         """`target_from_source` at that time, or None where the tree cannot say."""
@@ -128,4 +145,6 @@ class TransformTree:
         at = min(at, len(stamps) - 1)
         if stamps[at] == stamp_ns:
             return poses[at]
-        return interpolate(poses[at - 1], poses[at], (stamp_ns - stamps[at - 1]) / (stamps[at] - stamps[at - 1]))
+        return interpolate(
+            poses[at - 1], poses[at], (stamp_ns - stamps[at - 1]) / (stamps[at] - stamps[at - 1])
+        )

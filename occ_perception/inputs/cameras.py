@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from occ_perception.arrays import Array
-from occ_perception.errors import InputError
 from occ_perception.geometry.optics import Optics
 from occ_perception.geometry.transforms import TransformTree, tilt
 from occ_perception.messages.calibration import as_rectified, read_camera_info
 from occ_perception.messages.types import Message, frame_of, stamp_of
+from occ_perception.support.arrays import Array
+from occ_perception.support.errors import InputError
 
 _log = logging.getLogger(__name__)
 _KEPT = 4
@@ -21,19 +21,23 @@ _PARALLEL, _SAME_BASELINE = 0.06, 0.1
 
 
 @dataclass
-class _Entry:
+class _KnownCamera:
     message: Message
     key: tuple[object, ...]
     read: dict[bool, tuple[Optics, Array]] = field(default_factory=dict)
 
 
 class Cameras:
-    """Camera info counts from its stamp on, so that a change of size does not reach back to images still under way."""
+    """Camera info counts from its stamp on, so that a change of size does not reach back to images
+    still under way."""
 
-    def __init__(self, tree: TransformTree, is_rectified: Callable[[str], bool] = lambda _: False) -> None:
+    def __init__(
+        self, tree: TransformTree, is_rectified: Callable[[str], bool] = lambda _: False
+    ) -> None:
         """`is_rectified` is asked only of a camera that has something to undo."""
-        self.tree, self._is_rectified = tree, is_rectified
-        self._entries: dict[str, deque[_Entry]] = defaultdict(lambda: deque(maxlen=_KEPT))
+        self.tree = tree
+        self._is_rectified = is_rectified
+        self._entries: dict[str, deque[_KnownCamera]] = defaultdict(lambda: deque(maxlen=_KEPT))
         self._siblings: dict[str, tuple[object, bool]] = {}
 
     def __contains__(self, name: str) -> bool:
@@ -41,49 +45,84 @@ class Cameras:
 
     def add(self, name: str, message: Message) -> None:
         """Take a camera info message."""
-        roi, entries = message.roi, self._entries[name]
+        roi = message.roi
+        entries = self._entries[name]
         numbers = np.concatenate([message.k, message.r, message.p, message.d]).tobytes()
-        window = (roi.x_offset, roi.y_offset, roi.width, roi.height, message.binning_x, message.binning_y)
-        key = (numbers, window, message.width, message.height, message.distortion_model, frame_of(message))
+        window = (
+            roi.x_offset,
+            roi.y_offset,
+            roi.width,
+            roi.height,
+            message.binning_x,
+            message.binning_y,
+        )
+        key = (
+            numbers,
+            window,
+            message.width,
+            message.height,
+            message.distortion_model,
+            frame_of(message),
+        )
         if not entries or entries[-1].key != key:
-            entries.append(_Entry(message, key))
+            entries.append(_KnownCamera(message, key))
 
     def frame(self, name: str, message: Message) -> str:
-        """The frame of a camera's message, or else of its camera info: some detectors copy only the stamp."""
-        return frame_of(message) or (frame_of(self._entries[name][-1].message) if name in self else "")
+        """The frame of a camera's message, or else of its camera info: some detectors copy only the
+        stamp."""
+        return frame_of(message) or (
+            frame_of(self._entries[name][-1].message) if name in self else ""
+        )
 
-    def optics(self, name: str, message: Message, image: Array | None = None) -> tuple[Optics, Array]:
-        """What holds for this message: the optics, not yet turned, and the rectified camera's pose in its frame."""
+    def optics(
+        self, name: str, message: Message, image: Array | None = None
+    ) -> tuple[Optics, Array]:
+        """What holds for this message: the optics, not yet turned, and the rectified camera's pose
+        in its frame."""
         if name not in self:
-            raise InputError("no camera_info has come; publish it with each image or latched, or remap its topic")
-        newest_first, due = list(reversed(self._entries[name])), stamp_of(message) + _SAME_MOMENT_NS
+            raise InputError(
+                "no camera_info has come; publish it with each image or latched, or remap its topic"
+            )
+        newest_first = list(reversed(self._entries[name]))
+        due = stamp_of(message) + _SAME_MOMENT_NS
         first, *others = sorted(newest_first, key=lambda entry: stamp_of(entry.message) > due)
         optics, pose = self._read(name, first)
-        if image is not None and image.shape[1::-1] != (optics.rectified.width, optics.rectified.height):
+        if image is not None and image.shape[1::-1] != (
+            optics.rectified.width,
+            optics.rectified.height,
+        ):
             for entry in others:  # its stamps may be on another clock
-                if image.shape[1::-1] == (entry.message.width, entry.message.height) and stamp_of(entry.message) > due:
+                if (
+                    image.shape[1::-1] == (entry.message.width, entry.message.height)
+                    and stamp_of(entry.message) > due
+                ):
                     optics, pose = self._read(name, entry)
         if pose[:3, 3].any() and self._has_own_frame(self.frame(name, message), pose[:3, 3]):
             return optics, np.eye(4)
         return optics, pose
 
-    def _read(self, name: str, entry: _Entry) -> tuple[Optics, Array]:
+    def _read(self, name: str, entry: _KnownCamera) -> tuple[Optics, Array]:
         plain = entry.read.get(False)
         rectified = (plain is None or plain[0].lens is not None) and self._is_rectified(name)
         if rectified not in entry.read:
-            entry.read[rectified] = read_camera_info(as_rectified(entry.message) if rectified else entry.message)
+            entry.read[rectified] = read_camera_info(
+                as_rectified(entry.message) if rectified else entry.message
+            )
             if entry.read[rectified][0].lens is not None:
                 _log.info(
-                    "camera '%s': undoing its %s lens; if its images are rectified, set 'image_geometry' to rectified",
+                    "camera '%s': undoing its %s lens; "
+                    "if its images are rectified, set 'image_geometry' to rectified",
                     name,
                     entry.message.distortion_model,
                 )
         return entry.read[rectified]
 
     def _has_own_frame(self, frame: str, offset: Array) -> bool:
-        """Whether TF already holds a stereo camera's baseline, which P would then add a second time.
+        """Whether TF already holds a stereo camera's baseline, which P would then add a second
+        time.
 
-        ROS's convention gives both cameras the left one's frame, but many drivers give each its own.
+        ROS's convention gives both cameras the left one's frame, but many drivers give each its
+        own.
         """
         frames = self.tree.frames()
         key = len(frames), offset.tobytes()

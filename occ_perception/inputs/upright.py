@@ -2,26 +2,24 @@
 
 import math
 from collections.abc import Mapping
-from contextlib import suppress
 
 import numpy as np
 
-from occ_perception.arrays import Array
 from occ_perception.checks.faults import WARN, Report
-from occ_perception.config import Settings
-from occ_perception.errors import InputError
+from occ_perception.config import BASE_LINK, Settings
+from occ_perception.data.frames import Scan
 from occ_perception.geometry.camera import BODY_FROM_OPTICAL
 from occ_perception.geometry.optics import quarter_turns, turned_pose
 from occ_perception.geometry.transforms import TransformTree, inverse, tilt
-from occ_perception.messages.clouds import read_cloud
-from occ_perception.messages.types import Message, frame_of
-
-BASE_LINK = "base_link"
+from occ_perception.support.arrays import Array
 
 _Z, _CAMERA_UP = np.array([0.0, 0, 1]), np.array([0.0, -1, 0])
 _LEVEL, _SIDEWAYS, _FLIPPED = map(math.radians, (10, 60, 120))
 _CLEARLY = 1.5
-_SAMPLES, _REACH, _BAND, _DEPTHS = 20_000, 40.0, 0.3, (0.1, 5.0)
+_SAMPLES = 20_000
+_REACH = 40.0
+_BAND = 0.3
+_DEPTHS = (0.1, 5.0)
 
 
 def body_frame(optical: str) -> str:
@@ -30,7 +28,10 @@ def body_frame(optical: str) -> str:
 
 
 def turns_in_tf(tree: TransformTree, optical: str, settings: Settings) -> int | None:
-    """A camera's quarter turns, for a node that knows only the static transforms. None where they do not say."""
+    """A camera's quarter turns, for a node that knows only the static transforms.
+
+    None where they do not say.
+    """
     for level in (settings.output_frame or BASE_LINK, body_frame(optical)):
         if (pose := tree.lookup(level, optical, 0)) is not None:
             return quarter_turns(pose[2, :3])
@@ -41,23 +42,38 @@ class Upright:
     """Chooses the output frame, and makes up the body frames that this takes."""
 
     def __init__(self, tree: TransformTree, settings: Settings, report: Report) -> None:
-        self._tree, self._settings, self._report = tree, settings, report
+        self._tree = tree
+        self._settings = settings
+        self._report = report
         self.own_links: list[tuple[str, str, Array]] = []
         """The frames made up, as parent, child and pose."""
         self._lidar_frames: dict[str, str] = {}
         self._level: dict[str, tuple[str, bool]] = {}
-        """For a LiDAR's frame, the frame that is z-up, and whether that took a choice between opposites."""
+        """For a LiDAR's frame, the frame that is z-up, and whether that took a choice between
+        opposites."""
         self._made_up = ""
 
-    def output_frame(self, optical: str, clouds: Mapping[str, Message]) -> str:
+    def output_frame(self, optical: str, scans: Mapping[str, Scan]) -> str:
         """`base_link`, else a LiDAR's frame if it is upright, else the camera's body frame."""
         tree = self._tree
-        self._lidar_frames |= {name: frame_of(message) for name, message in clouds.items()}
-        if self._settings.output_frame or (optical != BASE_LINK and tree.connects(BASE_LINK, optical)):
+        self._lidar_frames |= {name: scan.frame_id for name, scan in scans.items()}
+        if not optical:
+            lidar = next(iter(self._lidar_frames.values()), BASE_LINK)
+            natural = (
+                BASE_LINK
+                if tree.connects(BASE_LINK, lidar)
+                else self._level.get(lidar, (lidar,))[0]
+            )
+            return self._settings.output_frame or natural
+        if self._settings.output_frame or (
+            optical != BASE_LINK and tree.connects(BASE_LINK, optical)
+        ):
             return self._settings.output_frame or BASE_LINK
         for name in self._settings.lidars:
-            if (lidar := self._lidar_frames.get(name, optical)) != optical and tree.connects(lidar, optical):
-                return self._level_for(lidar, optical, clouds.get(name))
+            if (lidar := self._lidar_frames.get(name, optical)) != optical and tree.connects(
+                lidar, optical
+            ):
+                return self._level_for(lidar, optical, scans.get(name))
         if self._made_up and tree.connects(self._made_up, optical):
             return self._made_up
         parent = tree.parent(optical)
@@ -68,42 +84,58 @@ class Upright:
         return self._made_up
 
     def announce(self, optical: str, turns: int) -> None:
-        """Give a turned camera a body frame, if the nodes that run networks could not otherwise tell."""
+        """Give a turned camera a body frame, if the nodes that run networks could not otherwise
+        tell."""
         level = self._settings.output_frame or BASE_LINK
-        if turns and not (self._tree.connects(level, optical) and self._tree.known_until(level, optical) == math.inf):
+        if turns and not (
+            self._tree.connects(level, optical)
+            and self._tree.known_until(level, optical) == math.inf
+        ):
             self._add_body(optical, turns)
 
     def _add_body(self, optical: str, turns: int) -> str:
         link = (optical, body_frame(optical), turned_pose(turns) @ inverse(BODY_FROM_OPTICAL))
-        if not any(child == link[1] and np.array_equal(pose, link[2]) for _, child, pose in self.own_links):
+        if not any(
+            child == link[1] and np.array_equal(pose, link[2]) for _, child, pose in self.own_links
+        ):
             self.own_links = [*(other for other in self.own_links if other[1] != link[1]), link]
             self._tree.add(*link)
         return link[1]
 
-    def _level_for(self, lidar: str, optical: str, cloud: Message | None) -> str:
-        if lidar not in self._level and cloud is not None:
-            with suppress(InputError):  # reported when the cloud is read for the frame
-                self._choose(lidar, optical, cloud)
+    def _level_for(self, lidar: str, optical: str, scan: Scan | None) -> str:
+        if lidar not in self._level and scan is not None:
+            self._choose(lidar, optical, scan.points)
         level, flipped = self._level.get(lidar, (lidar, False))
         if flipped:
             self._report(
-                f"TF has no base_link, and its frames disagree about which way is up, so '{level}' is taken as z-up from "
+                "TF has no base_link, and its frames disagree about which way is up, "
+                f"so '{level}' is taken as z-up from "
                 "where the LiDAR sees ground; publish base_link, or set 'output_frame'",
                 WARN,
             )
         return level
 
-    def _choose(self, lidar: str, optical: str, cloud: Message) -> None:
-        """Where the LiDAR, what it is fixed to and the camera disagree about up, the one with ground under it is right."""
-        axes = {frame: _Z for frame in self._tree.ancestors(lidar)[1:] if "optical" not in frame} | {optical: _CAMERA_UP}
+    def _choose(self, lidar: str, optical: str, points: Array) -> None:
+        """Where the LiDAR, what it is fixed to and the camera disagree about up, the one with
+        ground under it is right."""
+        axes = {
+            frame: _Z for frame in self._tree.ancestors(lidar)[1:] if "optical" not in frame
+        } | {optical: _CAMERA_UP}
         poses = {frame: self._tree.lookup(lidar, frame, 0) for frame in axes}
-        ups = {frame: pose[:3, :3] @ axes[frame] for frame, pose in poses.items() if pose is not None}
+        ups = {
+            frame: pose[:3, :3] @ axes[frame] for frame, pose in poses.items() if pose is not None
+        }
         # A LiDAR is hardly ever on its side, and a wall would then pass for the ground.
-        rivals = {frame: up for frame, up in ups.items() if _LEVEL < tilt(up, _Z) < _SIDEWAYS or tilt(up, _Z) > _FLIPPED}
+        rivals = {
+            frame: up
+            for frame, up in ups.items()
+            if _LEVEL < tilt(up, _Z) < _SIDEWAYS or tilt(up, _Z) > _FLIPPED
+        }
         best = lidar
         if rivals:
-            points = read_cloud(cloud)
-            areas = {lidar: _CLEARLY * _ground_area(points, _Z)} | {f: _ground_area(points, up) for f, up in rivals.items()}
+            areas = {lidar: _CLEARLY * _ground_area(points, _Z)} | {
+                f: _ground_area(points, up) for f, up in rivals.items()
+            }
             if not any(areas.values()):
                 return
             best = max(areas, key=areas.__getitem__)

@@ -6,14 +6,24 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from occ_perception.arrays import Array
-from occ_perception.detections import Detections
+from occ_perception.data.detections import Detections
+from occ_perception.data.objects import SCORES, Object
+from occ_perception.data.published import has_area, has_sound_box
+from occ_perception.geometry.columns import (
+    BOTTOM,
+    BOTTOM_RIGHT,
+    LEFT,
+    RIGHT,
+    SIZE,
+    TOP,
+    TOP_LEFT,
+    YAW,
+)
 from occ_perception.geometry.transforms import apply
-from occ_perception.limits import check_detections
 from occ_perception.messages.calibration import vector
 from occ_perception.messages.types import DETECTIONS_2D, DETECTIONS_3D, Message, new
-from occ_perception.objects import SCORES, Object
-from occ_perception.published import has_area, has_sound_box
+from occ_perception.support.arrays import Array
+from occ_perception.support.limits import check_detections
 
 _NUMBERS = (*SCORES, "moving", "time_since_seen")
 _TEXTS = ("range_source", "occluded_by", "camera")
@@ -22,17 +32,24 @@ _FARTHEST, _LARGEST, _SMALLEST = 1e6, 100.0, 1e-3
 
 
 def read_objects(message: Message) -> list[Object]:
-    """The objects of a `scored_3d`, `scored_2d` or `detections_3d` message. What it does not hold is None."""
+    """The objects of a `scored_3d`, `scored_2d` or `detections_3d` message.
+
+    What it does not hold is None.
+    """
     objects = []
     for detection in (d for d in message.detections if len(d.results)):
-        best, values = detection.results[0], dict[str, Any](detections={})
+        best = detection.results[0]
+        values = dict[str, Any](detections={})
         if hasattr(detection.bbox, "size"):
             values["box"] = _read_box_3d(detection.bbox, np.eye(4))
-            values["covariance"] = np.reshape(best.pose.covariance, (6, 6)) if np.any(best.pose.covariance) else None
+            values["covariance"] = (
+                np.reshape(best.pose.covariance, (6, 6)) if np.any(best.pose.covariance) else None
+            )
         else:
             values["amodal_box2d"] = _read_box(detection.bbox)
         for entry in detection.results[1:]:
-            (key, _, text), number = entry.hypothesis.class_id.partition("="), entry.hypothesis.score
+            key, _, text = entry.hypothesis.class_id.partition("=")
+            number = entry.hypothesis.score
             if key in _NUMBERS:
                 values[key] = bool(number) if key == "moving" else number
             elif key in _TEXTS:
@@ -41,12 +58,19 @@ def read_objects(message: Message) -> list[Object]:
                 values[key] = np.array([getattr(entry.pose.pose.position, axis) for axis in "xyz"])
             elif key == "detection":
                 values["detections"][text] = int(number)
-        objects.append(Object(detection.id, best.hypothesis.class_id, best.hypothesis.score, **values))
+        objects.append(
+            Object(detection.id, best.hypothesis.class_id, best.hypothesis.score, **values)
+        )
     return objects
 
 
-def read_foreign_boxes(message: Message, output_from_source: Array, class_names: Mapping[str, str]) -> list[Object]:
-    """Any 3D detector's boxes, upright in the output frame. One with no id is named by its place in the message."""
+def read_foreign_boxes(
+    message: Message, output_from_source: Array, class_names: Mapping[str, str]
+) -> list[Object]:
+    """Any 3D detector's boxes, upright in the output frame.
+
+    One with no id is named by its place in the message.
+    """
     check_detections(len(message.detections))
     objects = []
     for row, detection in enumerate(message.detections):
@@ -54,37 +78,61 @@ def read_foreign_boxes(message: Message, output_from_source: Array, class_names:
         if (
             len(detection.results)
             and (abs(box) < _FARTHEST).all()
-            and _SMALLEST < box[3:6].min() <= box[3:6].max() < _LARGEST
+            and _SMALLEST < box[SIZE].min() <= box[SIZE].max() < _LARGEST
         ):
-            objects.append(Object(detection.id or str(row), *_best_class(detection, class_names), box))
+            objects.append(
+                Object(detection.id or str(row), *_best_class(detection, class_names), box)
+            )
     return objects
 
 
-def objects_3d_message(header: Message, objects: Iterable[Object], measures: bool = True) -> Message:
+def objects_3d_message(
+    header: Message, objects: Iterable[Object], measures: bool = True
+) -> Message:
     """A Detection3DArray; without `measures`, it holds class hypotheses only."""
     detections = []
     for item in filter(has_sound_box, objects):
         assert item.box is not None
         centre = box_pose(item.box)
         covariance = {"covariance": item.covariance.ravel()} if _is_finite(item.covariance) else {}
-        results = [_entry(item.label, item.score, pose=centre, **covariance), *(_measures(item) if measures else ())]
-        bbox = new("vision_msgs/msg/BoundingBox3D", center=centre, size=vector("Vector3", item.box[3:6]))
-        detections.append(new("vision_msgs/msg/Detection3D", header=header, results=results, bbox=bbox, id=item.track))
+        results = [
+            _entry(item.label, item.score, pose=centre, **covariance),
+            *(_measures(item) if measures else ()),
+        ]
+        bbox = new(
+            "vision_msgs/msg/BoundingBox3D", center=centre, size=vector("Vector3", item.box[SIZE])
+        )
+        detections.append(
+            new(
+                "vision_msgs/msg/Detection3D",
+                header=header,
+                results=results,
+                bbox=bbox,
+                id=item.track,
+            )
+        )
     return new(DETECTIONS_3D, header=header, detections=detections)
 
 
 def box_pose(box: Array) -> Message:
     """The geometry_msgs/Pose of a box's centre."""
-    turn = new("geometry_msgs/msg/Quaternion", z=np.sin(box[6] / 2), w=np.cos(box[6] / 2))
+    turn = new("geometry_msgs/msg/Quaternion", z=np.sin(box[YAW] / 2), w=np.cos(box[YAW] / 2))
     return new("geometry_msgs/msg/Pose", position=vector("Point", box), orientation=turn)
 
 
 def objects_2d_message(header: Message, objects: Iterable[Object]) -> Message:
     """A Detection2DArray of the amodal boxes of those objects that lie in the image."""
     detections = [
-        _detection_2d(header, item.amodal_box2d, [_entry(item.label, item.score), *_measures(item)], item.track)
+        _detection_2d(
+            header,
+            item.amodal_box2d,
+            [_entry(item.label, item.score), *_measures(item)],
+            item.track,
+        )
         for item in objects
-        if item.amodal_box2d is not None and has_area(item.amodal_box2d) and math.isfinite(item.score)
+        if item.amodal_box2d is not None
+        and has_area(item.amodal_box2d)
+        and math.isfinite(item.score)
     ]
     return new(DETECTIONS_2D, header=header, detections=detections)
 
@@ -92,34 +140,56 @@ def objects_2d_message(header: Message, objects: Iterable[Object]) -> Message:
 def detections_message(header: Message, found: Detections) -> Message:
     """A Detection2DArray of a detector's boxes."""
     rows = zip(found.boxes.astype(float), found.classes, found.scores, strict=True)
-    return new(DETECTIONS_2D, header=header, detections=[_detection_2d(header, b, [_entry(c, s)], "") for b, c, s in rows])
+    return new(
+        DETECTIONS_2D,
+        header=header,
+        detections=[_detection_2d(header, b, [_entry(c, s)], "") for b, c, s in rows],
+    )
 
 
 def rejected_message(header: Message, found: Detections, reasons: Mapping[int, str]) -> Message:
-    """A Detection2DArray of some of a detector's boxes, each with its row as its id and a `reason=` entry."""
+    """A Detection2DArray of some of a detector's boxes, each with its row as its id and a `reason=`
+    entry."""
     detections = []
-    for row, reason in sorted(entry for entry in reasons.items() if has_area(found.boxes[entry[0]])):
+    for row, reason in sorted(
+        entry for entry in reasons.items() if has_area(found.boxes[entry[0]])
+    ):
         results = [_entry(found.classes[row], found.scores[row]), _entry(f"reason={reason}", 1.0)]
         detections.append(_detection_2d(header, found.boxes[row].astype(float), results, str(row)))
     return new(DETECTIONS_2D, header=header, detections=detections)
 
 
 def read_detections(message: Message, class_names: Mapping[str, str]) -> Detections:
-    """Any detector's boxes, each with its best hypothesis, renamed where `class_names` has the label.
+    """Any detector's boxes, each with its best hypothesis, renamed where `class_names` has the
+    label.
 
-    One with no hypothesis keeps its row, which its mask refers to, with a score of 0. One with no area is NaN.
+    One with no hypothesis keeps its row, which its mask refers to, with a score of 0. One with no
+    area is NaN.
     """
     check_detections(len(message.detections))
-    best = [_best_class(d, class_names) if len(d.results) else ("", 0.0) for d in message.detections]
+    best = [
+        _best_class(d, class_names) if len(d.results) else ("", 0.0) for d in message.detections
+    ]
     boxes = np.reshape([_read_box(d.bbox) for d in message.detections], (-1, 4))
-    boxes[~((abs(boxes) < _FARTHEST).all(axis=1) & (boxes[:, 2:] > boxes[:, :2]).all(axis=1))] = np.nan
-    return Detections(boxes, np.array([score for _, score in best]), tuple(name for name, _ in best))
+    boxes[
+        ~(
+            (abs(boxes) < _FARTHEST).all(axis=1)
+            & (boxes[:, BOTTOM_RIGHT] > boxes[:, TOP_LEFT]).all(axis=1)
+        )
+    ] = np.nan
+    return Detections(
+        boxes, np.array([score for _, score in best]), tuple(name for name, _ in best)
+    )
 
 
 def _best_class(detection: Message, class_names: Mapping[str, str]) -> tuple[str, float]:
-    best = max((entry.hypothesis for entry in detection.results), key=lambda hypothesis: hypothesis.score)
+    best = max(
+        (entry.hypothesis for entry in detection.results), key=lambda hypothesis: hypothesis.score
+    )
     label = best.class_id.strip().lower()
-    if (number := label.removesuffix(".0")).isdecimal():  # of a numbered detector's classes, only the mapped ones count
+    if (
+        number := label.removesuffix(".0")
+    ).isdecimal():  # of a numbered detector's classes, only the mapped ones count
         label = number if number in class_names or not any(map(str.isdecimal, class_names)) else ""
     return class_names.get(label, label), best.score if 0 <= best.score < _FARTHEST else 0.0
 
@@ -129,24 +199,38 @@ def _is_finite(values: Array | None) -> TypeGuard[Array]:
 
 
 def _read_box_3d(bbox: Message, target_from_source: Array) -> Array:
-    centre, q, size = bbox.center.position, bbox.center.orientation, bbox.size
-    forward = (q.w * q.w + q.x * q.x - q.y * q.y - q.z * q.z, 2 * (q.w * q.z + q.x * q.y), 2 * (q.x * q.z - q.w * q.y))
-    heading, place = (
-        target_from_source[:2, :3] @ forward,
-        apply(target_from_source, np.array([centre.x, centre.y, centre.z])),
+    centre = bbox.center.position
+    q = bbox.center.orientation
+    size = bbox.size
+    forward = (
+        q.w * q.w + q.x * q.x - q.y * q.y - q.z * q.z,
+        2 * (q.w * q.z + q.x * q.y),
+        2 * (q.x * q.z - q.w * q.y),
     )
+    heading = target_from_source[:2, :3] @ forward
+    place = apply(target_from_source, np.array([centre.x, centre.y, centre.z]))
     return np.array([*place, size.x, size.y, size.z, np.arctan2(heading[1], heading[0])])
 
 
 def _read_box(bbox: Message) -> Array:
-    x, y, across, down = bbox.center.position.x, bbox.center.position.y, bbox.size_x / 2, bbox.size_y / 2
+    x = bbox.center.position.x
+    y = bbox.center.position.y
+    across = bbox.size_x / 2
+    down = bbox.size_y / 2
     return np.array([x - across, y - down, x + across, y + down])
 
 
 def _detection_2d(header: Message, box: Array, results: list[Message], track: str) -> Message:
-    position = new("vision_msgs/msg/Point2D", x=(box[0] + box[2]) / 2, y=(box[1] + box[3]) / 2)
+    position = new(
+        "vision_msgs/msg/Point2D", x=(box[LEFT] + box[RIGHT]) / 2, y=(box[TOP] + box[BOTTOM]) / 2
+    )
     centre = new("vision_msgs/msg/Pose2D", position=position)
-    bbox = new("vision_msgs/msg/BoundingBox2D", center=centre, size_x=box[2] - box[0], size_y=box[3] - box[1])
+    bbox = new(
+        "vision_msgs/msg/BoundingBox2D",
+        center=centre,
+        size_x=box[RIGHT] - box[LEFT],
+        size_y=box[BOTTOM] - box[TOP],
+    )
     return new("vision_msgs/msg/Detection2D", header=header, results=results, bbox=bbox, id=track)
 
 
@@ -157,8 +241,14 @@ def _entry(name: str, score: float, **pose: Any) -> Message:
 
 
 def _measures(item: Object) -> list[Message]:
-    entries = [_entry(key, value) for key in _NUMBERS if (value := getattr(item, key)) is not None and math.isfinite(value)]
-    entries += [_entry(f"{key}={text}", 1.0) for key in _TEXTS if (text := getattr(item, key)) is not None]
+    entries = [
+        _entry(key, value)
+        for key in _NUMBERS
+        if (value := getattr(item, key)) is not None and math.isfinite(value)
+    ]
+    entries += [
+        _entry(f"{key}={text}", 1.0) for key in _TEXTS if (text := getattr(item, key)) is not None
+    ]
     entries += [_entry(f"detection={camera}", row) for camera, row in item.detections.items()]
     if _is_finite(item.velocity):
         pose = new("geometry_msgs/msg/Pose", position=vector("Point", item.velocity))

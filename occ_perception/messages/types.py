@@ -10,8 +10,8 @@ from rosbags.serde import SerdeError
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
-from occ_perception.errors import InputError
-from occ_perception.limits import MAX_DETECTIONS, check_detections
+from occ_perception.support.errors import InputError
+from occ_perception.support.limits import MAX_DETECTIONS, check_detections
 
 Message = Any
 """A message of rosbags or of rclpy: their fields have the same names."""
@@ -32,7 +32,10 @@ DECODING_ERRORS = (SerdeError, struct.error, LookupError, OverflowError, ValueEr
 """What rosbags raises on malformed bytes, from release to release."""
 
 _MOST_TRACKS = 10 * MAX_DETECTIONS
-"""Our own messages hold several cameras' objects, and hidden ones. A longer list would take seconds to decode."""
+"""Our own messages hold several cameras' objects, and hidden ones.
+
+A longer list would take seconds to decode.
+"""
 
 # The layout of vision_msgs 4, which Humble and later ship and rosbags does not.
 VISION_MSGS = {
@@ -41,9 +44,14 @@ VISION_MSGS = {
     "BoundingBox2D": "Pose2D center; float64 size_x; float64 size_y",
     "BoundingBox3D": "geometry_msgs/Pose center; geometry_msgs/Vector3 size",
     "ObjectHypothesis": "string class_id; float64 score",
-    "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis; geometry_msgs/PoseWithCovariance pose",
-    "Detection2D": "std_msgs/Header header; ObjectHypothesisWithPose[] results; BoundingBox2D bbox; string id",
-    "Detection3D": "std_msgs/Header header; ObjectHypothesisWithPose[] results; BoundingBox3D bbox; string id",
+    "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis; "
+    "geometry_msgs/PoseWithCovariance pose",
+    "Detection2D": "std_msgs/Header header; ObjectHypothesisWithPose[] results; "
+    "BoundingBox2D bbox; "
+    "string id",
+    "Detection3D": "std_msgs/Header header; ObjectHypothesisWithPose[] results; "
+    "BoundingBox3D bbox; "
+    "string id",
     "Detection2DArray": "std_msgs/Header header; Detection2D[] detections",
     "Detection3DArray": "std_msgs/Header header; Detection3D[] detections",
 }
@@ -59,7 +67,10 @@ def typestore() -> Typestore:
 
 
 def new(kind: str, **values: Any) -> Message:
-    """A message of type `package/msg/Name`. Fields left out share one default, so never change it in place."""
+    """A message of type `package/msg/Name`.
+
+    Fields left out share one default, so never change it in place.
+    """
     return typestore().types[kind](**{**_defaults(kind), **values})
 
 
@@ -75,17 +86,22 @@ def deserialize(data: bytes, kind: str) -> Message:
             check_detections(count)
         return typestore().deserialize_cdr(data, kind)
     except DECODING_ERRORS as error:
-        raise InputError(f"a {kind} message is malformed; check that its publisher uses the same definition") from error
+        raise InputError(
+            f"a {kind} message is malformed; check that its publisher uses the same definition"
+        ) from error
 
 
 def from_ros1(message: Message, kind: str) -> Message:
-    """A ROS 1 sensor or transform message as its ROS 2 twin, whose headers have no count and whose names are lower case."""
+    """A ROS 1 sensor or transform message as its ROS 2 twin, whose headers have no count and whose
+    names are lower case."""
     values = {}
     for name in _defaults(kind):
         value = getattr(message, name if hasattr(message, name) else name.upper())
         if isinstance(value, list):
             value = [from_ros1(item, item.__msgtype__) for item in value]
-        values[name] = from_ros1(value, value.__msgtype__) if hasattr(value, "__msgtype__") else value
+        values[name] = (
+            from_ros1(value, value.__msgtype__) if hasattr(value, "__msgtype__") else value
+        )
     return new(kind, **values)
 
 
@@ -93,7 +109,9 @@ def header(stamp_ns: int, frame_id: str) -> Message:
     """A std_msgs/Header."""
     seconds, nanoseconds = divmod(stamp_ns, 10**9)
     return new(
-        "std_msgs/msg/Header", stamp=new("builtin_interfaces/msg/Time", sec=seconds, nanosec=nanoseconds), frame_id=frame_id
+        "std_msgs/msg/Header",
+        stamp=new("builtin_interfaces/msg/Time", sec=seconds, nanosec=nanoseconds),
+        frame_id=frame_id,
     )
 
 
@@ -126,4 +144,13 @@ def _default(node: Nodetype, details: Any) -> Any:
     if node == Nodetype.BASE:
         return "" if details[0] == "string" else np.dtype(details[0]).type(0).item()
     (item_node, item), length = details
-    return np.zeros(length * (node == Nodetype.ARRAY), item[0]) if item_node == Nodetype.BASE and item[0] != "string" else []
+    return (
+        np.zeros(length * (node == Nodetype.ARRAY), item[0])
+        if item_node == Nodetype.BASE and item[0] != "string"
+        else []
+    )
+
+
+def topic_as_sent(topic: str, message: Message) -> str:
+    """A compressed image goes under `/compressed`, by ROS's convention."""
+    return f"{topic}/compressed" if message.__msgtype__ == COMPRESSED_IMAGE else topic

@@ -12,10 +12,14 @@ from typing import Any
 
 import huggingface_hub
 from huggingface_hub import constants
-from huggingface_hub.utils.tqdm import are_progress_bars_disabled, disable_progress_bars, enable_progress_bars
+from huggingface_hub.utils.tqdm import (
+    are_progress_bars_disabled,
+    disable_progress_bars,
+    enable_progress_bars,
+)
 
-from occ_perception.errors import InputError
-from occ_perception.models.yolo import describe_yolo
+from occ_perception.models.detection.yolo import describe_yolo
+from occ_perception.support.errors import InputError
 from occ_perception.support.files import user_path
 from occ_perception.support.optional import first_line
 
@@ -27,15 +31,23 @@ _FILES = [
     "model.safetensors.index.json",
     "model-*.safetensors",
 ]
-TOKENIZER_FILES = ("tokenizer*.json", "vocab.*", "merges.txt", "*_tokens*.json", "processor_config.json")
+TOKENIZER_FILES = (
+    "tokenizer*.json",
+    "vocab.*",
+    "merges.txt",
+    "*_tokens*.json",
+    "processor_config.json",
+)
 EXPORT_NOTE = "exported.json"
-"""Marks a folder that holds ONNX graphs in place of weights, and names the checkpoint that they came from."""
+"""Marks a folder that holds ONNX graphs in place of weights, and names the checkpoint that they
+came from."""
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A `transformers` checkpoint, an exported one or a YOLO file, as far as it can be read without running it."""
+    """A `transformers` checkpoint, an exported one or a YOLO file, as far as it can be read without
+    running it."""
 
     name: str
     path: Path
@@ -53,11 +65,18 @@ class Checkpoint:
             return cls(name, path, _content_hash([path]), config, preprocessor, onnx=True)
         if exported := (path / EXPORT_NOTE).is_file():
             note = read_json(path / EXPORT_NOTE)
-            name, revision = str(note.get("name")), str(note.get("revision"))
+            name = str(note.get("name"))
+            revision = str(note.get("revision"))
         else:
-            local, path = path.is_dir(), fetch(name)
-            revision = _content_hash(sorted(f for pattern in _FILES for f in path.glob(pattern))) if local else path.name
-        config, preprocessor = read_json(path / "config.json"), read_json(path / "preprocessor_config.json")
+            local = path.is_dir()
+            path = fetch(name)
+            revision = (
+                _content_hash(sorted(f for pattern in _FILES for f in path.glob(pattern)))
+                if local
+                else path.name
+            )
+        config = read_json(path / "config.json")
+        preprocessor = read_json(path / "preprocessor_config.json")
         return cls(name, path, revision, config, preprocessor, exported)
 
     @property
@@ -69,7 +88,9 @@ class Checkpoint:
         """Refuse a checkpoint that was trained for something else."""
         if not self.architecture.endswith(suffixes):
             kinds = " or ".join(f"*{suffix}" for suffix in suffixes)
-            raise InputError(f"'{self.name}' is a {self.architecture}; set '{role}' to a {kinds} checkpoint")
+            raise InputError(
+                f"'{self.name}' is a {self.architecture}; set '{role}' to a {kinds} checkpoint"
+            )
 
 
 def check_name(name: str) -> None:
@@ -81,11 +102,17 @@ def check_name(name: str) -> None:
 
 
 def _not_a_folder(name: str) -> InputError:
-    return InputError(f"the model '{name}' is not a folder; give a checkpoint folder, or a hub name as owner/model")
+    return InputError(
+        f"the model '{name}' is not a folder; "
+        "give a checkpoint folder, or a hub name as owner/model"
+    )
 
 
 def fetch(name_or_dir: str | Path, more_files: Sequence[str] = ()) -> Path:
-    """The checkpoint's folder. The network is used only for a hub name whose files are not cached."""
+    """The checkpoint's folder.
+
+    The network is used only for a hub name whose files are not cached.
+    """
     name, folder = str(name_or_dir), user_path(name_or_dir)
     if not (name and folder.is_dir()):
         if folder.exists() or not _HUB_NAME.fullmatch(name):
@@ -94,31 +121,46 @@ def fetch(name_or_dir: str | Path, more_files: Sequence[str] = ()) -> Path:
         whole = cached and (not more_files or any(cached.glob(more_files[0])))
         folder = cached if cached and whole else _download(name, more_files)
     if missing := _missing_file(folder):
-        raise InputError(f"the model '{name}' has no {missing}; save the model and its image processor with save_pretrained")
+        raise InputError(
+            f"the model '{name}' has no {missing}; "
+            "save the model and its image processor with save_pretrained"
+        )
     return folder.resolve()
 
 
 def _cached_snapshot(name: str) -> Path | None:
     config = huggingface_hub.try_to_load_from_cache(name, "config.json")
-    return Path(config).parent if isinstance(config, str) and not _missing_file(Path(config).parent) else None
+    return (
+        Path(config).parent
+        if isinstance(config, str) and not _missing_file(Path(config).parent)
+        else None
+    )
 
 
 def _download(name: str, more_files: Sequence[str]) -> Path:
     _log.info("downloading %s", name)
     try:
         with _discreet():
-            return Path(huggingface_hub.snapshot_download(name, allow_patterns=[*_FILES, *more_files]))
-    except Exception as error:  # Which classes a failed request raises depends on the hub client's HTTP library.
+            return Path(
+                huggingface_hub.snapshot_download(name, allow_patterns=[*_FILES, *more_files])
+            )
+    except (
+        Exception
+    ) as error:  # Which classes a failed request raises depends on the hub client's HTTP library.
         raise InputError(
-            f"cannot download the model '{name}' ({first_line(error)}); check the name and the network, or give a folder"
+            f"cannot download the model '{name}' ({first_line(error)}); "
+            "check the name and the network, or give a folder"
         ) from error
 
 
 @contextmanager
 def _discreet() -> Iterator[None]:
-    """The hub's client prints nothing, and tells the hub nothing about this machine's other software."""
+    """The hub's client prints nothing, and tells the hub nothing about this machine's other
+    software."""
     hub_log = logging.getLogger("huggingface_hub")
-    level, had_bars, opted_out = hub_log.level, not are_progress_bars_disabled(), constants.HF_HUB_DISABLE_TELEMETRY
+    level = hub_log.level
+    had_bars = not are_progress_bars_disabled()
+    opted_out = constants.HF_HUB_DISABLE_TELEMETRY
     hub_log.setLevel(logging.ERROR)
     disable_progress_bars()
     constants.HF_HUB_DISABLE_TELEMETRY = True
@@ -133,9 +175,15 @@ def _discreet() -> Iterator[None]:
 
 def _missing_file(folder: Path) -> str | None:
     index = folder / "model.safetensors.index.json"
-    weights = sorted(set(read_json(index).get("weight_map", {}).values())) if index.is_file() else ["model.safetensors"]
-    from_timm = (folder / "config.json").is_file() and b'"pretrained_cfg"' in (folder / "config.json").read_bytes()
-    needed = ["config.json", *weights, *["preprocessor_config.json"] * (not from_timm)]
+    weights = (
+        sorted(set(read_json(index).get("weight_map", {}).values()))
+        if index.is_file()
+        else ["model.safetensors"]
+    )
+    from_timm = (folder / "config.json").is_file() and b'"pretrained_cfg"' in (
+        folder / "config.json"
+    ).read_bytes()
+    needed = ["config.json", *weights, *(["preprocessor_config.json"] if not from_timm else [])]
     return next((name for name in needed if not (folder / name).is_file()), None)
 
 

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from occ_perception.arrays import Array
 from occ_perception.config import Settings
-from occ_perception.errors import InputError
-from occ_perception.models.engine import Engine, EngineError, Runtime
 from occ_perception.models.hub import Checkpoint
 from occ_perception.models.output_cache import OutputCache
 from occ_perception.models.recipe import Recipe, Size, letterbox, resize
-from occ_perception.models.reference import relative_error
-from occ_perception.models.runtime import usable_runtimes
+from occ_perception.models.runtimes.choice import usable_runtimes
+from occ_perception.models.runtimes.engine import Engine, EngineError, Runtime
+from occ_perception.models.runtimes.reference import relative_error
+from occ_perception.support.arrays import Array
+from occ_perception.support.errors import InputError
 from occ_perception.support.optional import first_line
 
 _log = logging.getLogger(__name__)
@@ -55,7 +55,10 @@ class Network(ABC):
         }
 
     def recipe(self, height: int, width: int) -> Recipe:
-        """The engine for such images. A GPU resizes inside the graph; on a CPU, similar sizes share an engine."""
+        """The engine for such images.
+
+        A GPU resizes inside the graph; on a CPU, similar sizes share an engine.
+        """
         if min(height, width) < 1:
             raise InputError(f"the image is {width}x{height} pixels; give one that is not empty")
         image_size = (int(height), int(width))
@@ -81,7 +84,8 @@ class Network(ABC):
                     self._engines[recipe] = self._checked_engine(recipe)
                 except InputError as error:
                     if not (faults or isinstance(error, EngineError)):
-                        raise  # the model or the cache is at fault, which no other engine would cure
+                        # The model or the cache is at fault, which no other engine would cure.
+                        raise
                     faults.append(f"{self._runtime.name} in {self._precision}: {error}")
                     self._fall_back(faults)
 
@@ -89,7 +93,10 @@ class Network(ABC):
     def check(image: Array) -> None:
         """Refuse an array that is no image."""
         if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3:
-            raise InputError(f"the image is {image.dtype} of shape {image.shape}; give RGB uint8, height x width x 3")
+            raise InputError(
+                f"the image is {image.dtype} of shape {image.shape}; "
+                "give RGB uint8, height x width x 3"
+            )
 
     @abstractmethod
     def _network_size(self, image_size: Size) -> Size:
@@ -128,9 +135,13 @@ class Network(ABC):
                 if stored is not None:
                     return stored
             self.prepare(height, width)  # which may change the facts
-            return run() if self.cache is None else self.cache.remember(facts(), (image, *others), run)
+            return (
+                run() if self.cache is None else self.cache.remember(facts(), (image, *others), run)
+            )
 
-    def _with_precisions(self, runtimes: Iterator[Runtime], wanted: str) -> Iterator[tuple[Runtime, str]]:
+    def _with_precisions(
+        self, runtimes: Iterator[Runtime], wanted: str
+    ) -> Iterator[tuple[Runtime, str]]:
         for runtime in runtimes:
             fastest = runtime.fastest_precision(self._keeps_accuracy_in_int8)
             if wanted == "auto" and fastest != "fp32":
@@ -152,7 +163,9 @@ class Network(ABC):
         deviation = self._error(outputs, reference.outputs, recipe)
         _log.debug("%s on %s is %.4f from its reference", recipe, self._runtime.name, deviation)
         if not deviation <= self._tolerance:
-            raise EngineError(f"the engine's results are wrong, by {deviation:.0%} on the reference image")
+            raise EngineError(
+                f"the engine's results are wrong, by {deviation:.0%} on the reference image"
+            )
         return engine
 
     def _fall_back(self, faults: list[str]) -> None:
@@ -165,5 +178,9 @@ class Network(ABC):
         self._runtime, self._precision = choice
         self._engines.clear()
         _log.warning(
-            "not using '%s' on %s; trying %s in %s", self.checkpoint.name, faults[-1], self._runtime.name, self._precision
+            "not using '%s' on %s; trying %s in %s",
+            self.checkpoint.name,
+            faults[-1],
+            self._runtime.name,
+            self._precision,
         )

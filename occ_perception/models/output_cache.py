@@ -1,4 +1,7 @@
-"""Networks' raw outputs on disk. They depend on no threshold, so other settings can reuse them exactly."""
+"""Networks' raw outputs on disk.
+
+They depend on no threshold, so other settings can reuse them exactly.
+"""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -7,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from occ_perception import __version__
-from occ_perception.arrays import Array
 from occ_perception.support.archives import pack_arrays, read_arrays
+from occ_perception.support.arrays import Array
 from occ_perception.support.files import check_writable, replace_file, user_path
 
 _FORMAT = 2
@@ -16,7 +19,10 @@ _FORMAT = 2
 
 
 class OutputCache:
-    """A folder with a file for each network and input. It is safe to share between runs, and to delete."""
+    """A folder with a file for each network and input.
+
+    It is safe to share between runs, and to delete.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = user_path(folder)
@@ -33,7 +39,8 @@ class OutputCache:
     def remember(
         self, facts: tuple[object, ...], inputs: Sequence[Array], compute: Callable[[], list[Array]]
     ) -> list[Array]:
-        """What `compute` gave for these facts and inputs, calling it only if that is not in the folder."""
+        """What `compute` gave for these facts and inputs, calling it only if that is not in the
+        folder."""
         path = self._path(facts, inputs)
         if (outputs := self._read(path)) is None:
             outputs = compute()

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import cv2
 
-from occ_perception.arrays import Array
+from occ_perception.support.arrays import Array
 
 Size = tuple[int, int]
 """Height and width, in pixels."""
 PROMPTS = 32
-"""The boxes that a mask engine takes at once: exactly so many on a GPU, and at most so many on a CPU."""
+"""The boxes that a mask engine takes at once: exactly so many on a GPU, and at most so many on a
+CPU."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,8 @@ class Recipe:
     """One network at one shape and precision. It takes an RGB uint8 image of `input_size`."""
 
     task: str
-    """'detection', 'yolo', 'depth', 'features', 'masks' (also takes boxes) or 'boxes' (takes crops and their cues)."""
+    """'detection', 'yolo', 'depth', 'features', 'masks' (also takes boxes) or 'boxes' (takes crops
+    and their cues)."""
     source: str
     """The checkpoint's folder, or an ONNX file."""
     revision: str
@@ -41,14 +43,16 @@ def fit_size(image_size: Size, pixels: int, multiple: int) -> Size:
 
 
 def letterbox(image_size: Size, network_size: Size) -> tuple[Size, Size]:
-    """The size of an image that keeps its aspect in the middle of the network's, and the rows and columns before it."""
+    """The size of an image that keeps its aspect in the middle of the network's, and the rows and
+    columns before it."""
     scale = min(network_size[0] / image_size[0], network_size[1] / image_size[1])
     height, width = (max(1, round(side * scale)) for side in image_size)
     return (height, width), ((network_size[0] - height) // 2, (network_size[1] - width) // 2)
 
 
 def pooling(source: Size, target: Size) -> int:
-    """Resizing is bilinear to this many times the target, then a box average, so that no pixel is skipped."""
+    """Resizing is bilinear to this many times the target, then a box average, so that no pixel is
+    skipped."""
     return math.ceil(min(source[0] / target[0], source[1] / target[1]) / 2)
 
 

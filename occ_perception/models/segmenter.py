@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from occ_perception.arrays import Array
 from occ_perception.config import Settings
-from occ_perception.detections import Detections
-from occ_perception.errors import InputError
-from occ_perception.models.engine import Runtime
+from occ_perception.data.detections import Detections
+from occ_perception.models.detection.masks import paint, patch_mask
 from occ_perception.models.hub import Checkpoint
-from occ_perception.models.masks import paint, patch_mask
 from occ_perception.models.network import Network
 from occ_perception.models.recipe import PROMPTS, Recipe, Size
+from occ_perception.models.runtimes.engine import Runtime
+from occ_perception.support.arrays import Array
+from occ_perception.support.errors import InputError
 
 
 class Segmenter(Network):
@@ -23,18 +23,34 @@ class Segmenter(Network):
     def __init__(self, settings: Settings, runtime: Runtime | None = None) -> None:
         checkpoint = Checkpoint.open(settings.mask_model)
         if not str(checkpoint.config.get("model_type")).startswith("sam2"):
-            raise InputError(f"'{checkpoint.name}' is no SAM 2 model; set 'mask_model' to facebook/sam2.1-hiera-tiny")
-        self.checkpoint, self._task = checkpoint, "masks"
+            raise InputError(
+                f"'{checkpoint.name}' is no SAM 2 model; "
+                "set 'mask_model' to facebook/sam2.1-hiera-tiny"
+            )
+        self.checkpoint = checkpoint
+        self._task = "masks"
         super().__init__(settings, runtime)
 
     def __call__(self, image: Array, found: Detections) -> Detections:
-        size, corners = (image.shape[0], image.shape[1]), found.boxes / np.tile(image.shape[1::-1], 2)
-        boxes = np.hstack([(corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2]]).astype(np.float32)
+        size = (image.shape[0], image.shape[1])
+        corners = found.boxes / np.tile(image.shape[1::-1], 2)
+        boxes = np.hstack(
+            [(corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2]]
+        ).astype(np.float32)
         patches: list[Array] = []
         for start in range(0, len(boxes), PROMPTS):
             batch = boxes[start : start + PROMPTS]
-            patches.extend(self._infer(image, np.resize(batch, (PROMPTS, 4)) if self._runtime.on_gpu else batch)[0])
-        masks = paint(found.boxes, range(len(found)), lambda row: patch_mask(patches[row], boxes[row], size), size)
+            patches.extend(
+                self._infer(
+                    image, np.resize(batch, (PROMPTS, 4)) if self._runtime.on_gpu else batch
+                )[0]
+            )
+        masks = paint(
+            found.boxes,
+            range(len(found)),
+            lambda row: patch_mask(patches[row], boxes[row], size),
+            size,
+        )
         return replace(found, masks=masks)
 
     def _error(self, outputs: list[Array], expected: list[Array], recipe: Recipe) -> float:

@@ -12,7 +12,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from occ_perception.config import Settings
-from occ_perception.errors import BAD_INPUT, InputError
 from occ_perception.ros.graph import (
     CLOSING_SECONDS,
     NODES,
@@ -23,6 +22,7 @@ from occ_perception.ros.graph import (
     write_parameters,
 )
 from occ_perception.support.children import start_child
+from occ_perception.support.errors import BAD_INPUT, InputError
 from occ_perception.support.files import check_free
 from occ_perception.support.stopping import request_stop
 
@@ -30,23 +30,28 @@ _log = logging.getLogger(__name__)
 _GRACE_SECONDS = 1.5
 
 
-class Processes:
+class NodeProcesses:
     """A context in which the nodes run, with a recorder if there is a bag to `record`."""
 
     def __init__(
-        self, settings: Settings, ros_args: Sequence[str] = (), nodes: Sequence[str] = NODES, record: Path | None = None
+        self,
+        settings: Settings,
+        ros_args: Sequence[str] = (),
+        nodes: Sequence[str] = NODES,
+        record: Path | None = None,
     ) -> None:
         require_ros()
         if record is not None:
             check_free(record)
-        self.nodes, self._record = nodes if record is None else (*nodes, RECORDER), record
+        self.nodes = nodes if record is None else (*nodes, RECORDER)
+        self._record = record
         self._folder = tempfile.TemporaryDirectory(prefix="occ_perception-")
         file = Path(self._folder.name, "settings.yaml")
         write_parameters(file, settings)
         self._arguments = ["--ros-args", "--params-file", str(file), *ros_args]
         self.children: dict[str, subprocess.Popen[bytes]] = {}
 
-    def __enter__(self) -> "Processes":
+    def __enter__(self) -> "NodeProcesses":
         # A shell starts background jobs with SIGINT ignored.
         self._handler = signal.signal(signal.SIGINT, request_stop)
         try:
@@ -76,7 +81,10 @@ class Processes:
         """Refuse to go on if a node has ended."""
         for node, child in self.children.items():
             if child.poll() is not None:
-                raise InputError(f"{node} ended with status {child.returncode}; fix the cause that it printed above")
+                raise InputError(
+                    f"{node} ended with status {child.returncode}; "
+                    "fix the cause that it printed above"
+                )
 
     def supervise(self) -> None:
         """Start again any node that crashes, until Ctrl-C or until one meets bad input."""
@@ -87,7 +95,9 @@ class Processes:
                     if child.poll() == BAD_INPUT:
                         raise InputError(f"{node} cannot run; fix the cause that it printed above")
                     if child.returncode is not None and node != RECORDER:
-                        _log.warning("%s ended with status %d, and is started again", node, child.returncode)
+                        _log.warning(
+                            "%s ended with status %d, and is started again", node, child.returncode
+                        )
                         self._start(node)
 
     def _start(self, node: str) -> None:
@@ -102,7 +112,7 @@ def _check_arguments(arguments: list[str]) -> None:
     from rclpy.node import Node
 
     from occ_perception.profiles import resolve_profile
-    from occ_perception.ros.parameters import declare_settings, refusing_bad_arguments
+    from occ_perception.ros.parts.parameters import declare_settings, refusing_bad_arguments
 
     context = Context()
     with refusing_bad_arguments():

@@ -6,10 +6,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from occ_perception.arrays import Array
 from occ_perception.config import Settings
-from occ_perception.errors import InputError
-from occ_perception.frames import Frame, View
+from occ_perception.data.frames import Frame, View
+from occ_perception.geometry.columns import CENTRE
+from occ_perception.support.arrays import Array
+from occ_perception.support.errors import InputError
 from occ_perception.support.files import user_path
 
 _MOSTLY = 0.6
@@ -17,13 +18,17 @@ _PROBE = 0.08
 """How far outside an image box to look for the body, as a share of the box's height."""
 
 
-class Body:
+class RobotBody:
     """Puts the `ego_box` and `ignore_masks` settings on frames."""
 
     def __init__(self, settings: Settings) -> None:
-        limits, self._files = settings.ego_limits(), settings.pairs("ignore_masks")
+        limits = settings.ego_limits()
+        self._files = settings.pairs("ignore_masks")
         if unknown := [name for name in self._files if name not in settings.cameras]:
-            raise InputError(f"'ignore_masks' names the camera '{unknown[0]}'; use one of: {', '.join(settings.cameras)}")
+            raise InputError(
+                f"'ignore_masks' names the camera '{unknown[0]}'; "
+                f"use one of: {', '.join(settings.cameras)}"
+            )
         self._box = np.reshape(limits, (3, 2)) if limits else None
         self._masks = {name: _read_mask(user_path(file)) for name, file in self._files.items()}
 
@@ -41,7 +46,12 @@ class Body:
                 f"the ignore mask {self._files[view.name]} is {mask.shape[1]}x{mask.shape[0]}; "
                 f"draw it at the image's size, {camera.width}x{camera.height}"
             )
-        return replace(view, ignored=mask if view.optics is None else view.optics.layer_in(mask.view(np.uint8)).view(bool))
+        return replace(
+            view,
+            ignored=mask
+            if view.optics is None
+            else view.optics.layer_in(mask.view(np.uint8)).view(bool),
+        )
 
 
 def on_body(view: View, boxes: Array) -> Array:
@@ -49,12 +59,15 @@ def on_body(view: View, boxes: Array) -> Array:
     if view.ignored is None:
         return np.zeros(len(boxes), bool)
     pixels = np.nan_to_num(boxes).round().clip(0).astype(int)
-    windows = (view.ignored[top : bottom + 1, left : right + 1] for left, top, right, bottom in pixels)
+    windows = (
+        view.ignored[top : bottom + 1, left : right + 1] for left, top, right, bottom in pixels
+    )
     return np.array([window.sum() > _MOSTLY * window.size for window in windows], bool)
 
 
 def body_beside(view: View, box: Array) -> Array:
-    """Image boxes that stand in for the body, where it cuts this one off at the left, the right or the bottom."""
+    """Image boxes that stand in for the body, where it cuts this one off at the left, the right or
+    the bottom."""
     left, top, right, bottom = box
     probe, reach = _PROBE * (bottom - top) + 2, bottom - top + 5
 
@@ -72,7 +85,9 @@ def body_beside(view: View, box: Array) -> Array:
 
 def in_ego_box(frame: Frame, box: Array) -> bool:
     """Whether a 3D box is centred in the robot's body."""
-    return frame.ego_box is not None and bool(((frame.ego_box[:, 0] < box[:3]) & (box[:3] < frame.ego_box[:, 1])).all())
+    return frame.ego_box is not None and bool(
+        ((frame.ego_box[:, 0] < box[CENTRE]) & (box[CENTRE] < frame.ego_box[:, 1])).all()
+    )
 
 
 def _read_mask(path: Path) -> Array:
@@ -84,10 +99,15 @@ def _read_mask(path: Path) -> Array:
     if image is None:
         raise InputError(f"cannot decode the ignore mask {path}; save it as a PNG")
     image = np.atleast_3d(image)
-    layer = image[..., 3] if image.shape[2] == 4 and not image[..., 3].all() else image[..., :3].max(axis=2)
+    layer = (
+        image[..., 3]
+        if image.shape[2] == 4 and not image[..., 3].all()
+        else image[..., :3].max(axis=2)
+    )
     mask = layer > layer.max() / 2
     if mask.mean() > _MOSTLY:
         raise InputError(
-            f"the ignore mask {path} covers {mask.mean():.0%} of the image; make the body white, the rest black"
+            f"the ignore mask {path} covers {mask.mean():.0%} of the image; "
+            "make the body white, the rest black"
         )
     return mask

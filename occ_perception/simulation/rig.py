@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from occ_perception.arrays import Array
-from occ_perception.errors import InputError
 from occ_perception.geometry.camera import BODY_FROM_OPTICAL, Camera
 from occ_perception.geometry.transforms import from_euler
 from occ_perception.simulation.checks import check_number, check_numbers
+from occ_perception.support.arrays import Array
+from occ_perception.support.errors import InputError
 
 _WHOLE_LIMITS = {"width": (16, 8192), "height": (16, 8192), "beams": (0, 256), "columns": (1, 8192)}
 _LIMITS = {
@@ -29,7 +29,10 @@ _LIMITS = {
 
 @dataclass(frozen=True)
 class Rig:
-    """Sensors and motion, in metres, seconds and radians unless a name says degrees. `base_link` is on the ground."""
+    """Sensors and motion, in metres, seconds and radians unless a name says degrees.
+
+    `base_link` is on the ground.
+    """
 
     width: int = 1242
     height: int = 375
@@ -39,7 +42,10 @@ class Rig:
     camera_pitch: float = 0.0
     """Positive looks down."""
     cameras: tuple[tuple[str, float], ...] = (("camera", 0.0),)
-    """A name and a yaw for each camera. All have the same lens and stand above the origin of `base_link`."""
+    """A name and a yaw for each camera.
+
+    All have the same lens and stand above the origin of `base_link`.
+    """
     beams: int = 64
     """0 for a rig with no LiDAR."""
     columns: int = 2000
@@ -52,7 +58,10 @@ class Rig:
     range_noise: float = 0.02
     """One standard deviation."""
     sweep_time: float = 0.0
-    """How long the LiDAR takes to turn, starting at the stamp. Above 0, clouds are skewed and hold each point's time."""
+    """How long the LiDAR takes to turn, starting at the stamp.
+
+    Above 0, clouds are skewed and hold each point's time.
+    """
     speed: float = 6.0
     yaw_rate: float = 0.0
     rate: float = 10.0
@@ -62,11 +71,16 @@ class Rig:
         for name, (low, high) in (_WHOLE_LIMITS | _LIMITS).items():
             check_number(name, getattr(self, name), low, high, whole=name in _WHOLE_LIMITS)
         check_numbers("elevations_deg", self.elevations_deg, 2, -89, 89)
-        if not self.cameras or any(isinstance(camera, str) or len(camera) != 2 for camera in self.cameras):
+        if not self.cameras or any(
+            isinstance(camera, str) or len(camera) != 2 for camera in self.cameras
+        ):
             raise InputError(f"cameras is {self.cameras!r}; give one or more (name, yaw) pairs")
         for name, yaw in self.cameras:
             if not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
-                raise InputError(f"the camera name {name!r} cannot be in a topic; use a letter, then letters, digits or _")
+                raise InputError(
+                    f"the camera name {name!r} cannot be in a topic; "
+                    "use a letter, then letters, digits or _"
+                )
             check_number(f"the yaw of camera '{name}'", yaw)
         if len(dict(self.cameras)) < len(self.cameras):
             raise InputError("two cameras have the same name; give each its own")
@@ -75,7 +89,9 @@ class Rig:
     def lens(self) -> Camera:
         """The intrinsics of every camera."""
         focal = self.width / 2 / math.tan(math.radians(self.fov_deg) / 2)
-        return Camera(self.width, self.height, focal, focal, (self.width - 1) / 2, (self.height - 1) / 2)
+        return Camera(
+            self.width, self.height, focal, focal, (self.width - 1) / 2, (self.height - 1) / 2
+        )
 
     def base_from_camera(self, yaw: float) -> Array:
         """The mounting of the optical frame of the camera with this yaw."""

@@ -5,19 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from occ_perception.arrays import Array
+from occ_perception.data.objects import Object
 from occ_perception.geometry.boxes import corners, edges_ahead, transform_box
 from occ_perception.geometry.camera import Camera
 from occ_perception.geometry.transforms import apply, inverse
-from occ_perception.objects import Object
-from occ_perception.simulation.rays import MISS, cast
-from occ_perception.simulation.scene import Scene
-from occ_perception.simulation.sensors import pixel_directions, pixel_grid
-from occ_perception.simulation.stage import Moment
+from occ_perception.simulation.render.rays import MISS, cast
+from occ_perception.simulation.render.sensors import pixel_directions, pixel_grid
+from occ_perception.simulation.world.scene import Scene
+from occ_perception.simulation.world.stage import Moment
+from occ_perception.support.arrays import Array
 
 _NEAR = 0.01
 _WIDEST_TANGENT = 6.0
-"""A silhouette that passes the camera has no end in the image plane, so it is cut about 80 degrees off the axis."""
+"""A silhouette that passes the camera has no end in the image plane, so it is cut about 80 degrees
+off the axis."""
 _TRUNCATION_GRID = 96
 
 
@@ -32,9 +33,13 @@ class Shot:
     """The actor that each pixel sees."""
 
 
-def true_objects(scene: Scene, moment: Moment, time: float, base_from_stage: Array, shots: Sequence[Shot]) -> list[Object]:
+def true_objects(
+    scene: Scene, moment: Moment, time: float, base_from_stage: Array, shots: Sequence[Shot]
+) -> list[Object]:
     """Every drawn actor that has a class, described in the view that shows most of it."""
-    names = [str(track) if scene.actors[track].label else "scene" for track in moment.tracks] + ["scene"] * 2
+    names = [str(track) if scene.actors[track].label else "scene" for track in moment.tracks] + [
+        "scene"
+    ] * 2
     objects = []
     for number, track in enumerate(moment.tracks):
         actor = scene.actors[track]
@@ -42,8 +47,18 @@ def true_objects(scene: Scene, moment: Moment, time: float, base_from_stage: Arr
             continue
         velocity = base_from_stage[:3, :2] @ actor.velocity_at(time)
         box = transform_box(base_from_stage, moment.boxes[number])
-        item = Object(str(track), actor.label, 1.0, box, velocity=velocity, moving=bool(velocity.any()), truncation=1.0)
-        views = [view for shot in shots if (view := _seen(item, moment, number, shot, names)) is not None]
+        item = Object(
+            str(track),
+            actor.label,
+            1.0,
+            box,
+            velocity=velocity,
+            moving=bool(velocity.any()),
+            truncation=1.0,
+        )
+        views = [
+            view for shot in shots if (view := _seen(item, moment, number, shot, names)) is not None
+        ]
         objects.append(max(views, key=lambda view: view[0])[1] if views else item)
     return objects
 
@@ -64,7 +79,8 @@ def _seen(
     whole = visible | hidden
     if not whole.any():
         return None
-    fraction, truncation = float(visible.sum() / whole.sum()), _truncation(moment, number, shot, window)
+    fraction = float(visible.sum() / whole.sum())
+    truncation = _truncation(moment, number, shot, window)
     return (fraction * (1 - truncation), int(whole.sum())), replace(
         item,
         camera=shot.name,
@@ -77,14 +93,22 @@ def _seen(
 
 
 def _window(box: Array, shot: Shot) -> Array | None:
-    """The unclipped image bounds of the part of a box that is ahead of the camera; None if they miss the image."""
+    """The unclipped image bounds of the part of a box that is ahead of the camera; None if they
+    miss the image."""
     points = edges_ahead(apply(inverse(shot.pose), corners(box)), _NEAR).reshape(-1, 3)
     if not len(points):
         return None
-    points[:, :2] = np.clip(points[:, :2], -_WIDEST_TANGENT * points[:, 2:], _WIDEST_TANGENT * points[:, 2:])
+    points[:, :2] = np.clip(
+        points[:, :2], -_WIDEST_TANGENT * points[:, 2:], _WIDEST_TANGENT * points[:, 2:]
+    )
     pixels = shot.lens.project(points)
-    low, high = pixels.min(axis=0), pixels.max(axis=0)
-    return np.concatenate([low, high]) if (high > -1).all() and (low < (shot.lens.width, shot.lens.height)).all() else None
+    low = pixels.min(axis=0)
+    high = pixels.max(axis=0)
+    return (
+        np.concatenate([low, high])
+        if (high > -1).all() and (low < (shot.lens.width, shot.lens.height)).all()
+        else None
+    )
 
 
 def _covers(moment: Moment, number: int, shot: Shot, pixels: Array) -> Array:
@@ -99,7 +123,9 @@ def _truncation(moment: Moment, number: int, shot: Shot, window: Array) -> float
     steps = (np.arange(_TRUNCATION_GRID)[:, None] + 0.5) / _TRUNCATION_GRID
     pixels = pixel_grid(*(window[:2] + steps * (window[2:] - window[:2])).T)
     pixels = pixels[_covers(moment, number, shot, pixels)]
-    outside = ((pixels < -0.5) | (pixels > (shot.lens.width - 0.5, shot.lens.height - 0.5))).any(axis=1)
+    outside = ((pixels < -0.5) | (pixels > (shot.lens.width - 0.5, shot.lens.height - 0.5))).any(
+        axis=1
+    )
     return float(outside.sum() / max(len(pixels), 1))
 
 

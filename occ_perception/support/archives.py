@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from occ_perception.arrays import Array
+from occ_perception.support.arrays import Array
 
 _ENTRY_COUNT = slice(-12, -10)
 """Where a zip file with no comment says how many entries it has."""

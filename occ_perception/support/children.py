@@ -22,11 +22,16 @@ _prctl = ctypes.CDLL(None).prctl
 def start_child(command: Sequence[str | Path], **options: Any) -> "subprocess.Popen[Any]":
     """Start a program that gets SIGTERM when the calling thread ends. `options` are Popen's."""
     parent = os.getpid()
-    return subprocess.Popen(command, stdin=subprocess.DEVNULL, preexec_fn=lambda: _end_with(parent), **options)
+    return subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, preexec_fn=lambda: _end_with(parent), **options
+    )
 
 
 def run_child(command: Sequence[str | Path], **options: Any) -> tuple[int, str]:
-    """Run a program to its end, from any thread. Returns its exit status and all that it printed."""
+    """Run a program to its end, from any thread.
+
+    Returns its exit status and all that it printed.
+    """
     raise_if_stopped()
     piped = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "errors": "replace"}
     with start_child(command, **piped, **options) as child, on_stop(child.terminate):

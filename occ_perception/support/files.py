@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from occ_perception.errors import InputError
+from occ_perception.support.errors import InputError
 
 UNFINISHED = ".unfinished"
 """Marks work in progress, in the name of a file or a folder."""
@@ -22,6 +22,14 @@ def user_path(text: str | Path) -> Path:
     """A path as a shell would read it: `~` is the home folder, unless it is written `./~`."""
     path = Path(os.path.expanduser(text))
     return path.absolute() if str(path).startswith("~") else path
+
+
+def cache_folder() -> Path:
+    """Where engines are kept."""
+    import platformdirs  # here, since launch files import this module with PyYAML alone
+
+    chosen = os.environ.get("OCC_PERCEPTION_CACHE")
+    return user_path(chosen or platformdirs.user_cache_dir("occ_perception")).resolve()
 
 
 def next_free(name: str, parent: Path = Path("out")) -> Path:
@@ -45,7 +53,9 @@ def check_writable(folder: Path) -> None:
     try:
         os.rmdir(tempfile.mkdtemp(prefix=UNFINISHED, dir=nearest))
     except OSError as error:
-        raise InputError(f"cannot write to {folder} ({error.strerror}); choose another place") from error
+        raise InputError(
+            f"cannot write to {folder} ({error.strerror}); choose another place"
+        ) from error
 
 
 def check_free(folder: Path) -> None:
@@ -69,7 +79,9 @@ def new_folder(target: Path, keep_unfinished: bool = False) -> Iterator[Path]:
         stage = Path(tempfile.mkdtemp(prefix=f"{UNFINISHED}-", dir=target))
     else:
         target.parent.mkdir(parents=True, exist_ok=True)
-        stage = Path(tempfile.mkdtemp(prefix=f".{target.name[:50]}{UNFINISHED}-", dir=target.parent))
+        stage = Path(
+            tempfile.mkdtemp(prefix=f".{target.name[:50]}{UNFINISHED}-", dir=target.parent)
+        )
     built = stage / target.name
     try:
         yield built
@@ -80,7 +92,9 @@ def new_folder(target: Path, keep_unfinished: bool = False) -> Iterator[Path]:
     try:
         _move_into_place(built, target)
     except OSError as error:
-        raise InputError(f"cannot move the finished output to {target} ({error.strerror}); it is kept in {built}") from error
+        raise InputError(
+            f"cannot move the finished output to {target} ({error.strerror}); it is kept in {built}"
+        ) from error
     shutil.rmtree(stage, ignore_errors=True)
 
 

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from occ_perception.errors import InputError
+from occ_perception.support.errors import InputError
 
 
 def first_line(error: BaseException) -> str:
@@ -19,4 +19,6 @@ def is_installed(module: str) -> bool:
 def require(extra: str, purpose: str, *modules: str) -> None:
     """Check that optional packages are installed, without importing them."""
     if missing := [name for name in modules if not is_installed(name)]:
-        raise InputError(f"{purpose} needs {', '.join(missing)}; run: pip install 'occ_perception[{extra}]'")
+        raise InputError(
+            f"{purpose} needs {', '.join(missing)}; run: pip install 'occ_perception[{extra}]'"
+        )

@@ -1,4 +1,5 @@
-"""How a program ends: Ctrl-C, SIGTERM and a closed terminal all unwind it, and none in a traceback."""
+"""How a program ends: Ctrl-C, SIGTERM and a closed terminal all unwind it, and none in a
+traceback."""
 
 import atexit
 import gc
@@ -12,7 +13,7 @@ from contextlib import contextmanager, suppress
 from types import FrameType
 from typing import Any
 
-from occ_perception.errors import BAD_INPUT, InputError
+from occ_perception.support.errors import BAD_INPUT, InputError
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _SIGNAL_STATUS = 128
@@ -120,7 +121,8 @@ def _interrupt_when_safe(frame: FrameType, *_: object) -> None:
 
 
 def _recover_interrupt(lost: Any) -> None:
-    """No exception can leave a native library's callback, so one that lands there is raised anew."""
+    """No exception can leave a native library's callback, so one that lands there is raised
+    anew."""
     if lost.exc_type is KeyboardInterrupt:
         sys.setprofile(_interrupt_when_safe)
     else:

@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from occ_perception.errors import InputError
+from occ_perception.support.errors import InputError
 from occ_perception.support.files import user_path
 
 _MOST_LEVELS = 20
@@ -18,7 +18,9 @@ def read_yaml(path: str | Path, purpose: str) -> dict[Any, Any]:
     try:
         tree = parse_yaml(user_path(path).read_bytes()) or {}
     except OSError as error:
-        raise InputError(f"cannot read the {purpose} file {path}: {error.strerror}; check the path") from error
+        raise InputError(
+            f"cannot read the {purpose} file {path}: {error.strerror}; check the path"
+        ) from error
     except yaml.YAMLError as error:
         cause = " ".join(str(error).split())
         raise InputError(f"{path} is not valid YAML: {cause}; correct it") from error
@@ -40,9 +42,12 @@ def parse_yaml(text: str | bytes) -> Any:
 class _Loader(yaml.SafeLoader):
     def construct_document(self, node: yaml.Node) -> Any:
         """A few aliases can stand for an endless or an enormous tree, so it is measured first."""
-        level, values = [node], 0
+        level = [node]
+        values = 0
         for _ in range(_MOST_LEVELS):
-            values += sum(len(each.value) for each in level if isinstance(each, yaml.CollectionNode))
+            values += sum(
+                len(each.value) for each in level if isinstance(each, yaml.CollectionNode)
+            )
             if values > _MOST_VALUES:
                 raise yaml.YAMLError(f"it holds over {_MOST_VALUES} values")
             level = [child for each in level for child in _children(each)]

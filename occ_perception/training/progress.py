@@ -7,7 +7,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
-from occ_perception.errors import InputError
+from occ_perception.support.errors import InputError
 from occ_perception.support.files import UNFINISHED, replace_file
 
 _SAVE_SECONDS = 10.0
@@ -21,9 +21,18 @@ def progress_file(out: Path) -> Path:
 
 
 class Progress:
-    """The weights and the optimiser's moments, in one file that is replaced atomically. Nothing is pickled."""
+    """The weights and the optimiser's moments, in one file that is replaced atomically.
 
-    def __init__(self, path: Path, fingerprint: str, module: torch.nn.Module, optimiser: torch.optim.Optimizer) -> None:
+    Nothing is pickled.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        fingerprint: str,
+        module: torch.nn.Module,
+        optimiser: torch.optim.Optimizer,
+    ) -> None:
         self.path = path
         self._fingerprint = fingerprint
         self._module = module
@@ -48,7 +57,9 @@ class Progress:
             tensors |= {f"moments/{number}/{key}": moment for key, moment in moments.items()}
         tensors = {name: tensor.contiguous() for name, tensor in tensors.items()}
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        replace_file(self.path, save(tensors, {"fingerprint": self._fingerprint, "step": str(step)}))
+        replace_file(
+            self.path, save(tensors, {"fingerprint": self._fingerprint, "step": str(step)})
+        )
         self._saved = time.monotonic()
 
     def _read(self) -> int:
@@ -56,7 +67,10 @@ class Progress:
             facts = file.metadata() or {}
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if facts.get("fingerprint") != self._fingerprint:
-            raise InputError(f"{self.path} is an unfinished run with other data or options; repeat those, or remove it")
+            raise InputError(
+                f"{self.path} is an unfinished run with other data or options; "
+                "repeat those, or remove it"
+            )
         state = self._optimiser.state_dict()
         for name in [name for name in tensors if name.startswith("moments/")]:
             _, number, key = name.split("/")

@@ -6,20 +6,21 @@ import numpy as np
 import trimesh
 from scenes import LIDAR, iou_3d
 
-from occ_perception.annotation.annotator import Annotator
-from occ_perception.annotation.cues import Cues
-from occ_perception.annotation.job import Job
-from occ_perception.annotation.odometry import Route
-from occ_perception.annotation.stretch import Stretch
-from occ_perception.occlusion.scorer import best_views
+from occ_perception.annotation.annotator import WindowAnnotator
+from occ_perception.annotation.detecting import FrameDetector
+from occ_perception.annotation.jobs.job import Job
+from occ_perception.annotation.tracks.odometry import Route
+from occ_perception.annotation.window import Window
+from occ_perception.data.objects import best_views
 
 
 def annotator_of(frames, folder, job=None, settings=LIDAR, pose=True):
-    job, stretch = job or Job(), Stretch(folder / "frames", settings)
-    cues = Cues(settings, job)
+    job = job or Job()
+    window = Window(folder / "frames", settings)
+    detector = FrameDetector(settings, job)
     for frame in frames:
-        stretch.append(cues(frame if pose else replace(frame, odom_from_output=None), 0, None))
-    annotator = Annotator(stretch, Route.of(stretch), range(len(stretch)), cues, job)
+        window.append(detector(frame if pose else replace(frame, odom_from_output=None), 0, None))
+    annotator = WindowAnnotator(window, Route.of(window), range(len(window)), detector, job)
     annotator.name((), 1)
     return annotator
 
@@ -44,7 +45,8 @@ def upright_mesh(path, length):
 
 def tumbled(source, target, seed):
     """The model in a random scale, attitude and place, in the target's format."""
-    random, mesh = np.random.default_rng(seed), trimesh.load_mesh(source)
+    random = np.random.default_rng(seed)
+    mesh = trimesh.load_mesh(source)
     mesh.apply_transform(trimesh.transformations.random_rotation_matrix(random.random(3)))
     mesh.apply_scale(10 ** random.uniform(-2, 2))
     mesh.apply_translation(random.normal(size=3))

@@ -14,13 +14,13 @@ from kitti_files import write_kitti
 from nuscenes_files import write_nuscenes
 from scenes import iou_3d, rows_of
 
-from occ_perception.annotation import progress
-from occ_perception.annotation.cues import Cues
+from occ_perception.annotation.jobs import windows as progress
 from occ_perception.cli import main
+from occ_perception.data.detections import Detections
 from occ_perception.datasets.truth import open_labels
-from occ_perception.detections import Detections
 from occ_perception.evaluation import Key, evaluate, open_results
 from occ_perception.geometry.boxes import contains
+from occ_perception.models.networks import Networks
 
 FRAMES = 6
 
@@ -33,7 +33,10 @@ def drive(tmp_path_factory):
 
 
 def command(inputs, out, boxes, *more):
-    return ["annotate", *map(str, (*inputs, "--out", out, "--detections", boxes, "--mask-model", "none", *more))]
+    return [
+        "annotate",
+        *map(str, (*inputs, "--out", out, "--detections", boxes, "--mask-model", "none", *more)),
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -49,13 +52,28 @@ def box_of(row):
 
 def test_the_outputs_are_those_of_run_with_a_video_and_a_list(drive, labelled, tmp_path, capsys):
     assert (
-        main(["run", str(drive[0]), "--out", str(tmp_path / "run"), "--detections", str(drive[1]), "--profile", "lidar"])
+        main(
+            [
+                "run",
+                str(drive[0]),
+                "--out",
+                str(tmp_path / "run"),
+                "--detections",
+                str(drive[1]),
+                "--profile",
+                "lidar",
+            ]
+        )
         == 0
     )
     ours, live = rows_of(labelled), rows_of(tmp_path / "run")
     assert len(ours) == len(live) == 3 * FRAMES and ours[0].keys() == live[0].keys()
     assert (labelled / "frames.jsonl").read_text() == (tmp_path / "run/frames.jsonl").read_text()
-    assert sorted(line.split()[0] for line in (labelled / "kitti/0003/000002.txt").open()) == ["Car", "Pedestrian", "Van"]
+    assert sorted(line.split()[0] for line in (labelled / "kitti/0003/000002.txt").open()) == [
+        "Car",
+        "Pedestrian",
+        "Van",
+    ]
     assert cv2.VideoCapture(str(labelled / "review.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == FRAMES
     assert "reasons" in csv.DictReader((labelled / "doubtful.csv").open()).fieldnames
     assert not (labelled / ".unfinished").exists()
@@ -66,9 +84,14 @@ def test_the_outputs_are_those_of_run_with_a_video_and_a_list(drive, labelled, t
 
 def test_the_kitti_dataset_reads_as_training_code_reads_it(labelled):
     root = labelled / "kitti_dataset"
-    splits = {name: (root / f"ImageSets/{name}.txt").read_text().split() for name in ("train", "val", "test")}
+    splits = {
+        name: (root / f"ImageSets/{name}.txt").read_text().split()
+        for name in ("train", "val", "test")
+    }
     assert len(splits["train"]) == 5 and splits["val"] == ["000005"] and not splits["test"]
-    calibration = [np.array(line.split(" ")[1:], float) for line in (root / "training/calib/000005.txt").open()]
+    calibration = [
+        np.array(line.split(" ")[1:], float) for line in (root / "training/calib/000005.txt").open()
+    ]
     lidar_from_camera = np.linalg.inv(np.vstack([calibration[5].reshape(3, 4), (0, 0, 0, 1)]))
     points = np.fromfile(root / "training/velodyne/000005.bin", "<f4").reshape(-1, 4)
     ours = [box_of(row) for row in rows_of(labelled) if row["frame"] == "000005"]
@@ -85,19 +108,29 @@ def test_the_kitti_dataset_reads_as_training_code_reads_it(labelled):
         )
         assert iou_3d(theirs, box) > 0.99 and contains(theirs, points).sum() > 20 and 0 < score <= 1
     assert cv2.imread(str(root / "training/image_2/000005.png")).shape == (240, 620, 3)
-    plane = np.array((root / "training/planes/000005.txt").read_text().splitlines()[3].split(), float)
+    plane = np.array(
+        (root / "training/planes/000005.txt").read_text().splitlines()[3].split(), float
+    )
     assert np.allclose(plane, (0, -1, 0, 1.65), atol=0.03)
 
 
 def test_the_nuscenes_dataset_holds_the_same_boxes_and_the_devkit_reads_it(labelled, tmp_path):
     root = labelled / "nuscenes_dataset"
     labels = open_labels(root)
-    assert len(labels.frames) == FRAMES and len(labels.objects) == 3 * FRAMES and (labels.objects.lidar_points > 10).all()
-    assert np.allclose(labels.objects.box[:, :6], [box_of(row)[:6] for row in rows_of(labelled)], atol=0.05)
+    assert (
+        len(labels.frames) == FRAMES
+        and len(labels.objects) == 3 * FRAMES
+        and (labels.objects.lidar_points > 10).all()
+    )
+    assert np.allclose(
+        labels.objects.box[:, :6], [box_of(row)[:6] for row in rows_of(labelled)], atol=0.05
+    )
     figures = evaluate(open_results(root / "results.json"), labels, least_objects=1).figures
     assert figures[Key("car", "iou_3d")].value > 0.99
     results = json.loads((root / "results.json").read_text())
-    results["results"] = dict([results["results"].popitem()])  # the devkit judges the validation frames
+    results["results"] = dict(
+        [results["results"].popitem()]
+    )  # the devkit judges the validation frames
     (tmp_path / "val.json").write_text(json.dumps(results))
     theirs = references.ask("nuscenes", str(root), str(tmp_path / "val.json"))
     assert {len(sample["sensors"]) for sample in theirs["samples"].values()} == {7}
@@ -107,7 +140,7 @@ def test_the_nuscenes_dataset_holds_the_same_boxes_and_the_devkit_reads_it(label
 def test_a_nuscenes_input_keeps_its_own_tables_and_files(tmp_path, monkeypatch):
     write_nuscenes(tmp_path / "nuscenes")
     shutil.copytree(tmp_path / "nuscenes/samples", tmp_path / "nuscenes/sweeps")
-    monkeypatch.setattr(Cues, "detector", lambda self, image: Detections())
+    monkeypatch.setattr(Networks, "detector", lambda self, image: Detections())
     options = [
         "--mask-model",
         "none",
@@ -119,43 +152,66 @@ def test_a_nuscenes_input_keeps_its_own_tables_and_files(tmp_path, monkeypatch):
         "--merge",
         tmp_path / "nuscenes/detector.json",
     ]
-    assert main(["annotate", *map(str, (tmp_path / "nuscenes", "--out", tmp_path / "out", *options))]) == 0
+    assert (
+        main(["annotate", *map(str, (tmp_path / "nuscenes", "--out", tmp_path / "out", *options))])
+        == 0
+    )
     root = tmp_path / "out/nuscenes_dataset"
-    labels, given = open_labels(root), open_labels(tmp_path / "nuscenes")
+    labels = open_labels(root)
+    given = open_labels(tmp_path / "nuscenes")
     assert labels.frames == given.frames and (root / "sweeps").is_symlink()
     assert len(labels.objects) == len(rows_of(tmp_path / "out")) > 50
-    figures = evaluate(open_results(tmp_path / "nuscenes/detector.json"), labels, least_objects=1).figures
+    figures = evaluate(
+        open_results(tmp_path / "nuscenes/detector.json"), labels, least_objects=1
+    ).figures
     assert figures[Key("truck", "coverage")].value == 1
 
 
 def test_another_labellers_boxes_are_merged_by_score(drive, labelled, tmp_path):
     (tmp_path / "theirs").mkdir()
     lines = {line.split()[0]: line.split() for line in (labelled / "kitti/0003/000001.txt").open()}
-    better, worse, new = [*lines["Car"][:15], "1.0"], [*lines["Van"][:15], "0.01"], [*lines["Car"][:13], "40", "0", "0.5"]
-    (tmp_path / "theirs/000001.txt").write_text("".join(" ".join(line) + "\n" for line in (better, worse, new)))
-    assert main(command([drive[0]], tmp_path / "out", drive[1], "--no-video", "--merge", tmp_path / "theirs")) == 0
+    better = [*lines["Car"][:15], "1.0"]
+    worse = [*lines["Van"][:15], "0.01"]
+    new = [*lines["Car"][:13], "40", "0", "0.5"]
+    (tmp_path / "theirs/000001.txt").write_text(
+        "".join(" ".join(line) + "\n" for line in (better, worse, new))
+    )
+    assert (
+        main(
+            command(
+                [drive[0]], tmp_path / "out", drive[1], "--no-video", "--merge", tmp_path / "theirs"
+            )
+        )
+        == 0
+    )
     rows = rows_of(tmp_path / "out")
     assert len(rows) == 3 * FRAMES + 1
-    assert sorted((row["frame"], row["score"]) for row in rows if row["track"].startswith("merged")) == [
+    assert sorted(
+        (row["frame"], row["score"]) for row in rows if row["track"].startswith("merged")
+    ) == [
         ("000001", 0.5),
         ("000001", 1),
     ]
 
 
-def test_stretches_keep_their_ids_and_a_stopped_run_resumes_where_it_was(drive, tmp_path, monkeypatch):
+def test_windows_keep_their_ids_and_a_stopped_run_resumes_where_it_was(
+    drive, tmp_path, monkeypatch
+):
     monkeypatch.setattr(progress, "CORE", 2)
     monkeypatch.setattr(progress, "CONTEXT", 1)
     assert main(command([drive[0]], tmp_path / "whole", drive[1], "--no-video")) == 0
-    whole, begun, annotator = rows_of(tmp_path / "whole"), [], progress.Annotator
+    whole = rows_of(tmp_path / "whole")
+    begun = []
+    annotator = progress.WindowAnnotator
     assert len(whole) == 3 * FRAMES and len({row["track"] for row in whole}) == 3
 
-    def stopping(stretch, *others):
-        begun.append(stretch.frames[0].name)
+    def stopping(window, *others):
+        begun.append(window.frames[0].name)
         if len(begun) == 2:
             raise KeyboardInterrupt
-        return annotator(stretch, *others)
+        return annotator(window, *others)
 
-    monkeypatch.setattr(progress, "Annotator", stopping)
+    monkeypatch.setattr(progress, "WindowAnnotator", stopping)
     arguments = command([drive[0]], tmp_path / "out", drive[1], "--no-video")
     assert main(arguments) == 130
     assert main([*arguments, "--set", "max_range=50"]) == 2
@@ -163,18 +219,25 @@ def test_stretches_keep_their_ids_and_a_stopped_run_resumes_where_it_was(drive, 
     assert begun == ["000000", "000001", "000001", "000003"] and rows_of(tmp_path / "out") == whole
 
 
-def test_a_corrupt_recording_fails_alone_and_a_killed_batch_resumes(drive, labelled, tmp_path, capsys):
+def test_a_corrupt_recording_fails_alone_and_a_killed_batch_resumes(
+    drive, labelled, tmp_path, capsys
+):
     inputs = [shutil.copytree(drive[0], tmp_path / name) for name in ("first", "broken", "last")]
     cloud = inputs[1] / "velodyne/0003/000004.bin"
     cloud.write_bytes(b"123")
     arguments = command(inputs, tmp_path / "out", drive[1], "--no-video", "--jobs", "2")
-    with subprocess.Popen([sys.executable, "-m", "occ_perception", *arguments], stderr=subprocess.DEVNULL) as child:
+    with subprocess.Popen(
+        [sys.executable, "-m", "occ_perception", *arguments], stderr=subprocess.DEVNULL
+    ) as child:
         while child.poll() is None and not (tmp_path / "out/first/run.json").exists():
             time.sleep(0.01)
         child.kill()
     written = (tmp_path / "out/first/objects.jsonl").stat().st_mtime_ns
     assert main([*arguments[:-1], "1"]) == 2
-    assert "000004.bin is not whole rows" in capsys.readouterr().err and not (tmp_path / "out/broken/run.json").exists()
+    assert (
+        "000004.bin is not whole rows" in capsys.readouterr().err
+        and not (tmp_path / "out/broken/run.json").exists()
+    )
     shutil.copyfile(drive[0] / cloud.relative_to(inputs[1]), cloud)
     assert main(arguments) == 0
     assert all(rows_of(tmp_path / "out" / path.name) == rows_of(labelled) for path in inputs)
@@ -186,7 +249,8 @@ def test_a_local_ray_cluster_gives_the_same_labels(drive, labelled, tmp_path):
 import sys, ray
 from ray.cluster_utils import Cluster
 from occ_perception.cli import main
-cluster = Cluster(True, head_node_args={"num_cpus": 1, "include_dashboard": False, "object_store_memory": 10**8})
+head = {"num_cpus": 1, "include_dashboard": False, "object_store_memory": 10**8}
+cluster = Cluster(True, head_node_args=head)
 try:
     sys.exit(main([*sys.argv[1:], "--ray", cluster.address]))
 finally:
@@ -195,7 +259,11 @@ finally:
     arguments = command([drive[0], tmp_path / "absent"], tmp_path / "out", drive[1], "--no-video")
     environment = os.environ | {"RAY_USAGE_STATS_ENABLED": "0", "HOME": str(tmp_path)}
     done = subprocess.run(
-        [sys.executable, "-c", code, *arguments], env=environment, capture_output=True, text=True, check=False
+        [sys.executable, "-c", code, *arguments],
+        env=environment,
+        capture_output=True,
+        text=True,
+        check=False,
     )
     assert "1 of 2 recordings failed" in done.stderr, done.stderr
     assert rows_of(tmp_path / "out/a drive") == rows_of(labelled)
@@ -206,7 +274,9 @@ def test_unrelated_frames_are_labelled_each_alone(tmp_path):
     assert main(command([folder], tmp_path / "out", tmp_path / "object/boxes", "--no-video")) == 0
     rows = rows_of(tmp_path / "out")
     assert len({row["track"] for row in rows}) == len(rows) == 3 * len(simulated)
-    assert {row["moving"] for row in rows} == {None} and (tmp_path / "out/kitti/000001.txt").is_file()
+    assert {row["moving"] for row in rows} == {None} and (
+        tmp_path / "out/kitti/000001.txt"
+    ).is_file()
 
 
 @pytest.mark.parametrize(
@@ -221,7 +291,14 @@ def test_unrelated_frames_are_labelled_each_alone(tmp_path):
     ],
 )
 def test_bad_options_get_one_line(drive, tmp_path, capsys, options, cause):
-    assert main(command([drive[0]], tmp_path / "out", drive[1], *(o.format(boxes=drive[1]) for o in options))) == 2
+    assert (
+        main(
+            command(
+                [drive[0]], tmp_path / "out", drive[1], *(o.format(boxes=drive[1]) for o in options)
+            )
+        )
+        == 2
+    )
     assert cause in (error := capsys.readouterr().err) and error.count("\n") == 1
 
 
@@ -245,6 +322,29 @@ def test_the_ablation_on_a_bag_with_the_real_detector(street_bag, tmp_path):
 def test_the_summary_names_the_calibration_files_for_training(street_bag, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "rig.yaml").write_text("time_offsets: {camera: 0.01}\n")
-    options = ["--calibration", "rig.yaml", "--duration", "0.15", "--mask-model", "none", "--no-video"]
-    assert main(["annotate", str(street_bag), "--out", "labels", *options, "--set", "detector_megapixels=0.338"]) == 0
-    assert json.loads((tmp_path / "labels/run.json").read_text())["calibration"] == [str(tmp_path / "rig.yaml")]
+    options = [
+        "--calibration",
+        "rig.yaml",
+        "--duration",
+        "0.15",
+        "--mask-model",
+        "none",
+        "--no-video",
+    ]
+    assert (
+        main(
+            [
+                "annotate",
+                str(street_bag),
+                "--out",
+                "labels",
+                *options,
+                "--set",
+                "detector_megapixels=0.338",
+            ]
+        )
+        == 0
+    )
+    assert json.loads((tmp_path / "labels/run.json").read_text())["calibration"] == [
+        str(tmp_path / "rig.yaml")
+    ]

@@ -1,4 +1,7 @@
-"""What `annotate` has written, and what the user has done to it since, is never lost. Nothing is made up."""
+"""What `annotate` has written, and what the user has done to it since, is never lost.
+
+Nothing is made up.
+"""
 
 import json
 import shutil
@@ -8,7 +11,7 @@ from kitti_files import write_kitti
 from models.support import refused
 from scenes import rows_of
 
-from occ_perception.annotation import progress
+from occ_perception.annotation.jobs import windows as progress
 from occ_perception.cli import main
 from occ_perception.datasets.truth import open_labels
 from occ_perception.evaluation import Key, evaluate, open_results
@@ -23,13 +26,25 @@ def drive(tmp_path_factory):
 
 
 def annotate(data, out, *more):
-    options = ["--detections", data / "boxes", "--mask-model", "none", "--no-video", "--jobs", "1", *more]
+    options = [
+        "--detections",
+        data / "boxes",
+        "--mask-model",
+        "none",
+        "--no-video",
+        "--jobs",
+        "1",
+        *more,
+    ]
     return main(["annotate", *map(str, (data, "--out", out, *options))])
 
 
 @pytest.fixture
 def half_done(drive, tmp_path):
-    """Two sequences, of which the first has failed and been mended. Gives the data and the labels."""
+    """Two sequences, of which the first has failed and been mended.
+
+    Gives the data and the labels.
+    """
     data = shutil.copytree(drive, tmp_path / "data")
     for folder in ("image_02", "velodyne"):
         shutil.copytree(data / folder / "0003", data / folder / "0001")
@@ -67,8 +82,12 @@ def test_repeating_keeps_corrections_and_the_users_own_files(half_done, noted):
     assert len(rows_of(out)) == 2 * 3 * FRAMES - 1
     assert json.loads(first) not in rows_of(out)
     samples = [json.loads(line) for line in (out / "kitti_dataset/samples.jsonl").open()]
-    assert [(row["sequence"], row["frame"]) for row in samples if row["sample"] == "000001"] == [("0003", "000001")]
-    assert len(set((out / "kitti_dataset/ImageSets/trainval.txt").read_text().split())) == 2 * FRAMES
+    assert [(row["sequence"], row["frame"]) for row in samples if row["sample"] == "000001"] == [
+        ("0003", "000001")
+    ]
+    assert (
+        len(set((out / "kitti_dataset/ImageSets/trainval.txt").read_text().split())) == 2 * FRAMES
+    )
     assert len(open_labels(out / "nuscenes_dataset").frames) == 2 * FRAMES
     assert not list(out.glob("not_merged*"))
     assert not (out / ".unfinished").exists()
@@ -87,21 +106,22 @@ def test_a_change_that_cannot_be_merged_stays_and_the_new_file_is_put_aside(half
 
 
 @pytest.mark.parametrize(
-    "pattern", ["cues/3.npz", "stretch-*0/state.json", "stretch-*0/objects.jsonl", "stretch-*0/tracks.json"]
+    "pattern",
+    ["cues/3.npz", "stretch-*0/state.json", "stretch-*0/objects.jsonl", "stretch-*0/tracks.json"],
 )
 def test_an_empty_file_in_the_unfinished_work_is_made_again(drive, tmp_path, monkeypatch, pattern):
     monkeypatch.setattr(progress, "CORE", 2)
     monkeypatch.setattr(progress, "CONTEXT", 1)
     assert annotate(drive, tmp_path / "whole") == 0
-    annotator = progress.Annotator
+    annotator = progress.WindowAnnotator
 
-    def stopping(stretch, *others):
-        if stretch.frames[0].name != "000000":
+    def stopping(window, *others):
+        if window.frames[0].name != "000000":
             raise KeyboardInterrupt
-        return annotator(stretch, *others)
+        return annotator(window, *others)
 
     with monkeypatch.context() as patch:
-        patch.setattr(progress, "Annotator", stopping)
+        patch.setattr(progress, "WindowAnnotator", stopping)
         assert annotate(drive, tmp_path / "out") == 130
     (file,) = tmp_path.glob(f"out/.unfinished/*/{pattern}")
     file.write_bytes(b"")
@@ -109,8 +129,14 @@ def test_an_empty_file_in_the_unfinished_work_is_made_again(drive, tmp_path, mon
     assert rows_of(tmp_path / "out") == rows_of(tmp_path / "whole")
 
 
-@pytest.mark.parametrize("spoil", [lambda path: path.unlink(), lambda path: path.write_bytes(b"")], ids=["missing", "empty"])
-def test_a_frame_with_no_cloud_is_in_no_dataset_and_a_drive_of_them_is_refused(drive, tmp_path, capsys, spoil):
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda path: path.unlink(), lambda path: path.write_bytes(b"")],
+    ids=["missing", "empty"],
+)
+def test_a_frame_with_no_cloud_is_in_no_dataset_and_a_drive_of_them_is_refused(
+    drive, tmp_path, capsys, spoil
+):
     data = shutil.copytree(drive, tmp_path / "data")
     first, *others = sorted(data.glob("velodyne/0003/*"))
     spoil(first)
@@ -118,7 +144,10 @@ def test_a_frame_with_no_cloud_is_in_no_dataset_and_a_drive_of_them_is_refused(d
     sizes = [path.stat().st_size for path in tmp_path.glob("most/*_dataset/**/*.bin")]
     assert len(sizes) == 2 * (FRAMES - 1)
     assert min(sizes) > 0
-    assert "1 of 4 frames have no LiDAR" in json.loads((tmp_path / "most/run.json").read_text())["faults"][0]
+    assert (
+        "1 of 4 frames have no LiDAR"
+        in json.loads((tmp_path / "most/run.json").read_text())["faults"][0]
+    )
     for cloud in others:
         spoil(cloud)
     assert annotate(data, tmp_path / "none", "--export", "kitti") == 2
@@ -157,12 +186,46 @@ def test_a_datasets_labels_score_in_full_against_their_exports(tmp_path, layout)
 def test_so_do_those_of_a_bag_with_two_cameras_that_look_down(tmp_path):
     rig = Rig(columns=1000, camera_pitch=0.15, cameras=(("front", 0.0), ("left", 0.5)))
     write_drive(tmp_path / "bag", street(1, 1.0), rig, 3)
-    options = ["--set", "cameras=[front,left]", "--set", "detector_megapixels=0.338", "--mask-model", "none", "--no-video"]
+    options = [
+        "--set",
+        "cameras=[front,left]",
+        "--set",
+        "detector_megapixels=0.338",
+        "--mask-model",
+        "none",
+        "--no-video",
+    ]
     labels = tmp_path / "labels"
-    assert main(["annotate", str(tmp_path / "bag"), "--out", str(labels), *options, "--export", "kitti", "nuscenes"]) == 0
+    assert (
+        main(
+            [
+                "annotate",
+                str(tmp_path / "bag"),
+                "--out",
+                str(labels),
+                *options,
+                "--export",
+                "kitti",
+                "nuscenes",
+            ]
+        )
+        == 0
+    )
     for export in ("kitti_dataset", "nuscenes_dataset"):
         assert_perfect(labels, labels / export, 3)
-        assert main(["evaluate", str(labels), "--truth", str(labels / export), "--out", str(tmp_path / export)]) == 0
+        assert (
+            main(
+                [
+                    "evaluate",
+                    str(labels),
+                    "--truth",
+                    str(labels / export),
+                    "--out",
+                    str(tmp_path / export),
+                ]
+            )
+            == 0
+        )
         assert "Images are left out" not in (tmp_path / export / "report.html").read_text()
     assert_perfect(labels / "kitti_dataset/training/label_2", labels / "kitti_dataset", 6)
 

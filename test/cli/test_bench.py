@@ -2,8 +2,8 @@
 
 import json
 
-from occ_perception.benchmark.timing import Row, summary, table
 from occ_perception.cli import main
+from occ_perception.experiments.benchmark.timing import Row, summary, table
 
 
 def test_ratios_are_of_medians_and_need_both_rows():
@@ -17,9 +17,22 @@ def test_ratios_are_of_medians_and_need_both_rows():
     assert "4.0x as fast as theirs" in table(rows) and "not run: no" in table(rows)
 
 
-def test_it_measures_the_cases_that_can_run_and_says_why_the_others_cannot(street_bag, tmp_path, capsys):
+def test_it_measures_the_cases_that_can_run_and_says_why_the_others_cannot(
+    street_bag, tmp_path, capsys
+):
     out = tmp_path / "figures.json"
-    arguments = ["bench", str(street_bag), "--cases", "two_cue", "camera", "live", "--seconds", "1", "--json", str(out)]
+    arguments = [
+        "bench",
+        str(street_bag),
+        "--cases",
+        "two_cue",
+        "camera",
+        "live",
+        "--seconds",
+        "1",
+        "--json",
+        str(out),
+    ]
     assert main([*arguments, "--profile", "lidar", "--depth-model", str(tmp_path)]) == 0
     rows = {row["name"]: row for row in json.loads(out.read_text())}
     assert rows["two_cue, ten boxes"]["ratio"] > 0 and rows["two_cue, ten boxes"]["peak_mb"] > 10

@@ -18,7 +18,10 @@ def inputs(tmp_path_factory, street_bag):
     write_nuscenes(root / "nuscenes")
     given = ["--detections", str(root / "kitti/boxes"), "--profile", "lidar"]
     assert main(["run", str(root / "kitti"), "--out", str(root / "run"), *given]) == 0
-    paths = {name: root / name for name in ("kitti", "nuscenes", "run")} | {"bag": street_bag, "boxes": root / "kitti/boxes"}
+    paths = {name: root / name for name in ("kitti", "nuscenes", "run")} | {
+        "bag": street_bag,
+        "boxes": root / "kitti/boxes",
+    }
     return {name: shlex.quote(str(path)) for name, path in paths.items()}
 
 
@@ -73,7 +76,9 @@ def refusal(words, capsys):
         ("train boxes {kitti} --out o --depth-model /no/such", "/no/such"),
     ],
 )
-def test_an_option_that_would_do_nothing_is_refused(inputs, tmp_path, monkeypatch, capsys, command, cause):
+def test_an_option_that_would_do_nothing_is_refused(
+    inputs, tmp_path, monkeypatch, capsys, command, cause
+):
     monkeypatch.chdir(tmp_path)
     assert cause in refusal(shlex.split(command.format(**inputs)), capsys)
     assert not (tmp_path / "o").exists()
@@ -82,13 +87,21 @@ def test_an_option_that_would_do_nothing_is_refused(inputs, tmp_path, monkeypatc
 def test_every_settings_file_counts(inputs, tmp_path):
     (tmp_path / "a.yaml").write_text("hold_time: 1\nmax_range: 50\nodom_frame: 2024-13-45\n")
     (tmp_path / "b.yaml").write_text("hold_time: 3\n")
-    command = "run {kitti} --detections {boxes} --out {0}/out --settings {0}/a.yaml --settings {0}/b.yaml"
+    command = (
+        "run {kitti} --detections {boxes} --out {0}/out --settings {0}/a.yaml --settings {0}/b.yaml"
+    )
     assert main(shlex.split(command.format(tmp_path, **inputs))) == 0
     settings = json.loads((tmp_path / "out/run.json").read_text())["settings"]
-    assert (settings["hold_time"], settings["max_range"], settings["odom_frame"]) == (3, 50, "2024-13-45")
+    assert (settings["hold_time"], settings["max_range"], settings["odom_frame"]) == (
+        3,
+        50,
+        "2024-13-45",
+    )
 
 
-LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{', '.join([f'*a{i}'] * 9)}]\n" for i in range(12))
+LAUGHS = "a0: &a0 [x, x]\n" + "".join(
+    f"a{i + 1}: &a{i + 1} [{', '.join([f'*a{i}'] * 9)}]\n" for i in range(12)
+)
 HOSTILE_YAML = {
     "nested lists": "max_range: " + "[" * 5000 + "]" * 5000,
     "nested mappings": "{a: " * 300 + "1" + "}" * 300,
@@ -108,12 +121,26 @@ HOSTILE_YAML = {
 @pytest.mark.parametrize("text", HOSTILE_YAML.values(), ids=HOSTILE_YAML)
 def test_any_yaml_gets_one_line(street_bag, tmp_path, capsys, option, text):
     (tmp_path / "mine.yaml").write_text(text)
-    assert refusal(["run", str(street_bag), "--out", str(tmp_path / "out"), option, str(tmp_path / "mine.yaml")], capsys)
+    assert refusal(
+        [
+            "run",
+            str(street_bag),
+            "--out",
+            str(tmp_path / "out"),
+            option,
+            str(tmp_path / "mine.yaml"),
+        ],
+        capsys,
+    )
 
 
-@pytest.mark.parametrize("value", ["[" * 5000, "2024-13-45", "1" + "0" * 400, "&a [*a]"], ids=lambda value: value[:9])
+@pytest.mark.parametrize(
+    "value", ["[" * 5000, "2024-13-45", "1" + "0" * 400, "&a [*a]"], ids=lambda value: value[:9]
+)
 def test_so_does_any_value_of_set(street_bag, tmp_path, capsys, value):
-    assert "max_range" in refusal(["run", str(street_bag), "--out", str(tmp_path), "--set", f"max_range={value}"], capsys)
+    assert "max_range" in refusal(
+        ["run", str(street_bag), "--out", str(tmp_path), "--set", f"max_range={value}"], capsys
+    )
 
 
 def test_a_huge_number_from_python_is_bad_input():
@@ -126,7 +153,11 @@ def test_deeply_nested_json_gets_one_line(tmp_path, capsys, name):
     for file in (name, "preprocessor_config.json", "model.safetensors"):
         (tmp_path / file).write_text("[" * 100_000)
     model = ["build-engines", "--size", "64x48", "--detector-model", str(tmp_path)]
-    words = model if name == "config.json" else ["evaluate", str(tmp_path / name), "--out", str(tmp_path / "out")]
+    words = (
+        model
+        if name == "config.json"
+        else ["evaluate", str(tmp_path / name), "--out", str(tmp_path / "out")]
+    )
     assert name in refusal(words, capsys)
 
 

@@ -11,9 +11,9 @@ from models.box_files import backbone_folder
 from scenes import rows_of
 
 from occ_perception import Pipeline, Settings
-from occ_perception.annotation import progress
+from occ_perception.annotation.jobs import windows as progress
 from occ_perception.cli import main
-from occ_perception.datasets.calibration import Calibration
+from occ_perception.datasets.bag.calibration import Calibration
 from occ_perception.datasets.recording import open_recording
 from occ_perception.evaluation import Key, evaluate, open_labels, open_results
 from occ_perception.models.depth import DepthEstimator
@@ -44,14 +44,23 @@ def test_a_run_and_its_bag_give_the_stored_metrics():
     now = json.loads(Path("report/metrics.json").read_text())
     assert keys_of(stored) <= keys_of(now)
     assert now["results"][0]["figures"] == stored["results"][0]["figures"]
-    in_bag, in_folder = open_results("run/bag").objects, open_results("run").objects
-    assert np.allclose(in_bag.box, in_folder.box[9:], atol=1e-3), "the two sequences share their stamps"
+    in_bag = open_results("run/bag").objects
+    in_folder = open_results("run").objects
+    assert np.allclose(in_bag.box, in_folder.box[:9], atol=1e-3), (
+        "the two sequences share their stamps"
+    )
 
 
 def test_settings_and_calibration():
     settings = Settings.load("settings.yaml")
-    assert settings == Settings(cameras=("front", "left"), hold_time=3, full_extent_boxes=True, ego_box="-1 1 -0.5 0.5 0 1")
-    assert Settings().updated(json.loads(Path("run/run.json").read_text())["settings"]).full_extent_boxes
+    assert settings == Settings(
+        cameras=("front", "left"), hold_time=3, full_extent_boxes=True, ego_box="-1 1 -0.5 0.5 0 1"
+    )
+    assert (
+        Settings()
+        .updated(json.loads(Path("run/run.json").read_text())["settings"])
+        .full_extent_boxes
+    )
     calibration = Calibration.load([Path("calibration.yaml")])
     assert calibration.intrinsics["camera"].p[0] == 369
     assert calibration.links[0][2][:3, 3].tolist() == [0.2, 0, 1.1]
@@ -68,22 +77,35 @@ def test_an_exported_detector():
 
 def test_taught_depth_and_a_box_model():
     frame = next(iter(open_recording("drive").with_boxes(Path("drive/boxes"))))
-    depth = DepthEstimator(Settings(depth_model="taught_depth", runtime="torch"))(frame.views[0].image)
+    depth = DepthEstimator(Settings(depth_model="taught_depth", runtime="torch"))(
+        frame.views[0].image
+    )
     assert 1 < np.median(depth) < 25
-    settings = Settings(profile="camera", depth_model="none", box_model="box_model", runtime="torch", full_extent_boxes=True)
+    settings = Settings(
+        profile="camera",
+        depth_model="none",
+        box_model="box_model",
+        runtime="torch",
+        full_extent_boxes=True,
+    )
     cars = [item for item in Pipeline(settings)(frame) if item.range_source == "model"]
     assert len(cars) == 2
 
 
 def test_unfinished_labels_resume_with_their_corrections(monkeypatch):
     note = Path("labels/.unfinished/job.json")
-    note.write_text(json.dumps(json.loads(note.read_text()) | {"input": str(Path("drive").resolve())}))
+    note.write_text(
+        json.dumps(json.loads(note.read_text()) | {"input": str(Path("drive").resolve())})
+    )
     before = rows_of(Path("labels"))
     corrected = Path("labels/kitti_dataset/training/label_2/000001.txt")
     corrected.write_text("corrected\n")
-    labelled, annotator = [], progress.Annotator
+    labelled = []
+    annotator = progress.WindowAnnotator
     monkeypatch.setattr(
-        progress, "Annotator", lambda *parts: labelled.append(parts[0].frames[0].sequence) or annotator(*parts)
+        progress,
+        "WindowAnnotator",
+        lambda *parts: labelled.append(parts[0].frames[0].sequence) or annotator(*parts),
     )
     options = ["--mask-model", "none", "--no-video", "--jobs", "1", "--export", "kitti", *GIVEN]
     assert main(["annotate", "drive", "--out", "labels", *options]) == 0
@@ -96,13 +118,33 @@ def test_unfinished_labels_resume_with_their_corrections(monkeypatch):
 
 def test_an_exported_dataset_is_still_a_dataset():
     labels = open_labels("labels/kitti_dataset")
-    evaluation = evaluate(open_results("labels/kitti_dataset/training/label_2"), labels, least_objects=1)
+    evaluation = evaluate(
+        open_results("labels/kitti_dataset/training/label_2"), labels, least_objects=1
+    )
     assert evaluation.figures[Key("car", "iou_3d")].value == pytest.approx(1)
 
 
 def test_the_ablation_keeps_its_layout():
-    assert main(["ablate", "drive", "--out", "now", "--mask-model", "none", "--only", "points only", "default", *GIVEN]) == 0
-    stored, now = (json.loads(Path(name).read_text()) for name in ("ablation.json", "now/ablation.json"))
+    assert (
+        main(
+            [
+                "ablate",
+                "drive",
+                "--out",
+                "now",
+                "--mask-model",
+                "none",
+                "--only",
+                "points only",
+                "default",
+                *GIVEN,
+            ]
+        )
+        == 0
+    )
+    stored, now = (
+        json.loads(Path(name).read_text()) for name in ("ablation.json", "now/ablation.json")
+    )
     assert keys_of(stored) == keys_of(now)
 
 

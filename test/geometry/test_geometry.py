@@ -10,7 +10,9 @@ from occ_perception.geometry.solids import MISS, SOLID_SHAPE, distance, entry
 from occ_perception.geometry.transforms import TransformTree, apply, from_euler, inverse
 from occ_perception.scene.rays import seen_from
 
-metres, sides, angles = st.floats(-3, 3), st.floats(0.3, 6), st.floats(-3.1, 3.1)
+metres = st.floats(-3, 3)
+sides = st.floats(0.3, 6)
+angles = st.floats(-3.1, 3.1)
 boxes = st.tuples(metres, metres, metres, sides, sides, sides, angles).map(np.array)
 
 
@@ -23,7 +25,9 @@ def test_iou_of_image_boxes():
 @given(boxes, boxes)
 def test_footprint_overlap_agrees_with_shapely(a, b):
     first, second = (Polygon(corners(box)[:4, :2]) for box in (a, b))
-    assert footprint_overlap(a, b) == pytest.approx(first.intersection(second).area / min(first.area, second.area), abs=1e-3)
+    assert footprint_overlap(a, b) == pytest.approx(
+        first.intersection(second).area / min(first.area, second.area), abs=1e-3
+    )
 
 
 @given(boxes, angles, metres)
@@ -34,7 +38,8 @@ def test_a_transformed_box_has_the_transformed_corners(box, yaw, shift):
 
 @given(boxes, st.sampled_from(sorted(SHAPES)))
 def test_a_ray_enters_a_shape_on_its_skin(box, name):
-    shape, origin = SHAPES[name], np.array([-15.0, 4.0, 2.0])
+    shape = SHAPES[name]
+    origin = np.array([-15.0, 4.0, 2.0])
     solid = np.empty(SOLID_SHAPE, np.float32)
     seen_from(np.ascontiguousarray(shape.planes.T, np.float32), box, origin, 0.0, solid)
     for part in shape.vertices:
@@ -42,12 +47,15 @@ def test_a_ray_enters_a_shape_on_its_skin(box, name):
         ray = (place(part.mean(axis=0), box) - origin).astype(np.float32)
         reach = entry(solid, *ray)
         assert reach < 1
-        assert distance(solid, *(origin + reach * ray).astype(np.float32)) == pytest.approx(0, abs=2e-3)
+        assert distance(solid, *(origin + reach * ray).astype(np.float32)) == pytest.approx(
+            0, abs=2e-3
+        )
         assert entry(solid, *-ray) == MISS
 
 
 def test_the_tree_chains_and_interpolates():
-    tree, mount = TransformTree(), from_euler(0.1, 0.2, 0.3, (1, 0, 2))
+    tree = TransformTree()
+    mount = from_euler(0.1, 0.2, 0.3, (1, 0, 2))
     assert tree.lookup("odom", "lidar", 0) is None
     tree.add("/base", "lidar", mount)
     tree.add("odom", "base", np.eye(4), 10**9)

@@ -14,7 +14,8 @@ from occ_perception.messages.types import header
 
 CAMERA = Camera(160, 120, 110.0, 112.0, 81.0, 58.0)
 INFOS = {model: raw_info(header(1, "camera"), CAMERA, model) for model in LENSES}
-MODELS, TURNS = st.sampled_from([None, *LENSES]), st.integers(0, 3)
+MODELS = st.sampled_from([None, *LENSES])
+TURNS = st.integers(0, 3)
 
 
 def optics_of(model, turns):
@@ -32,9 +33,12 @@ def test_boxes_come_back_exactly(model, turns, shares):
 
 @given(MODELS, TURNS, st.integers(15, 145), st.integers(15, 105))
 def test_a_spot_lands_where_the_upright_camera_projects_it(model, turns, u, v):
-    optics, image = optics_of(model, turns), cv2.circle(np.zeros((120, 160), np.uint8), (u, v), 4, 255, cv2.FILLED)
+    optics = optics_of(model, turns)
+    image = cv2.circle(np.zeros((120, 160), np.uint8), (u, v), 4, 255, cv2.FILLED)
     raw = image if model is None else through_lens(image, INFOS[model])
-    expected = optics.camera.project(apply(optics.optical_from_upright.T, CAMERA.rays(np.array([u, v]))))
+    expected = optics.camera.project(
+        apply(optics.optical_from_upright.T, CAMERA.rays(np.array([u, v])))
+    )
 
     def centre(layer):
         return np.argwhere(layer > 127).mean(axis=0)[::-1]
@@ -56,5 +60,7 @@ def test_any_mounting_is_turned_to_within_45_degrees_of_upright(roll, pitch, yaw
 
 
 def test_a_box_that_a_fisheye_sees_beyond_the_pinholes_view_is_nan():
-    boxes = optics_of("equidistant", 0).boxes_in(np.array([[0, 50, 6, 60], [0, 50, 40, 60], [np.nan] * 4]))
+    boxes = optics_of("equidistant", 0).boxes_in(
+        np.array([[0, 50, 6, 60], [0, 50, 40, 60], [np.nan] * 4])
+    )
     assert np.isnan(boxes).all(axis=1).tolist() == [True, False, True]

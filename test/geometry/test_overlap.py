@@ -38,7 +38,10 @@ def test_iou_agrees_with_shapely(a, b):
 
 
 def test_no_boxes():
-    assert [part.shape for part in paired_iou_3d(np.zeros((0, 7)), np.zeros((0, 7)))] == [(0,), (0,)]
+    assert [part.shape for part in paired_iou_3d(np.zeros((0, 7)), np.zeros((0, 7)))] == [
+        (0,),
+        (0,),
+    ]
 
 
 def test_points_in_a_turned_box():

@@ -15,18 +15,22 @@ SECOND = 10**9
 
 
 def assemble(links, lidar=True, width=8, **settings):
-    faults, head = [], header(SECOND, "/optical")
+    faults = []
+    head = header(SECOND, "/optical")
     assembler = Assembler(Settings(**settings), "image", lambda fault, _: faults.append(fault))
     assembler.cameras.add("camera", camera_info_message(head, Camera(8, 6, 5.0, 5.0, 4.0, 3.0)))
     for link in links:
         assembler.tree.add(*link)
     messages = {("image", "camera"): image_message(head, np.zeros((6, width, 3), np.uint8))}
     if lidar:
-        messages["points", "lidar"] = cloud_message(header(SECOND - 50_000_000, "velo"), np.array([[9.0, 1, 1]]))
+        messages["points", "lidar"] = cloud_message(
+            header(SECOND - 50_000_000, "velo"), np.array([[9.0, 1, 1]])
+        )
     return assembler(Bundle(SECOND, messages)), faults
 
 
-CAMERA, MOUNT = ("velo", "optical", BODY_FROM_OPTICAL), ("base_link", "velo", np.eye(4))
+CAMERA = ("velo", "optical", BODY_FROM_OPTICAL)
+MOUNT = ("base_link", "velo", np.eye(4))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,9 @@ from occ_perception import Settings
 from occ_perception.inputs.sync import FUSED, Synchroniser
 from occ_perception.messages.types import header, stamp_of
 
-IMAGE, CLOUD, TRACKS = ("image", "camera"), ("points", "lidar"), ("tracks", FUSED)
+IMAGE = ("image", "camera")
+CLOUD = ("points", "lidar")
+TRACKS = ("tracks", FUSED)
 
 
 def push(sync, stream, *milliseconds, now=0.0):
@@ -17,7 +19,10 @@ def push(sync, stream, *milliseconds, now=0.0):
 
 
 def pop(sync, now=0.0, **options):
-    return [tuple(stamp_of(m) // 10**6 - 10_000 for m in bundle.messages.values()) for bundle in sync.pop(now, **options)]
+    return [
+        tuple(stamp_of(m) // 10**6 - 10_000 for m in bundle.messages.values())
+        for bundle in sync.pop(now, **options)
+    ]
 
 
 def with_lidar():
@@ -86,7 +91,9 @@ def test_a_bag_that_loops():
 @given(st.permutations([IMAGE] * 15 + [CLOUD] * 6), st.integers(0, 99))
 def test_the_order_of_arrival_changes_nothing(order, offset):
     clouds = [offset + 100 * i - 100 for i in range(6)]
-    stamps, sync, found = {IMAGE: iter(range(0, 375, 25)), CLOUD: iter(clouds)}, with_lidar(), []
+    stamps = {IMAGE: iter(range(0, 375, 25)), CLOUD: iter(clouds)}
+    sync = with_lidar()
+    found = []
     for stream in order:
         push(sync, stream, next(stamps[stream]))
         found += pop(sync)
@@ -102,7 +109,9 @@ def test_a_later_stage_outwaits_the_one_before_it():
 
 
 def test_a_short_loop_loses_no_frame_when_the_clouds_run_ahead_of_the_images():
-    sync, found, stamps = with_lidar(), [], [0, 100, 200, 300] * 3
+    sync = with_lidar()
+    found = []
+    stamps = [0, 100, 200, 300] * 3
     push(sync, CLOUD, 0)
     for number, (stamp, ahead) in enumerate(zip(stamps, [*stamps[1:], 400], strict=True)):
         push(sync, CLOUD, ahead, now=number / 10)
@@ -123,7 +132,8 @@ def test_after_a_seek_back_an_image_waits_for_its_cloud():
 
 
 def test_a_cloud_with_no_stamp_is_not_used_for_ever():
-    sync, zero = with_lidar(), -10_000
+    sync = with_lidar()
+    zero = -10_000
     push(sync, CLOUD, zero)
     push(sync, IMAGE, zero, zero)
     assert pop(sync, math.inf) == [(zero, zero), (zero,)]
@@ -133,4 +143,8 @@ def test_only_frames_from_before_the_first_cloud_count_as_starting():
     sync = with_lidar()
     push(sync, IMAGE, 0, 300, 500)
     push(sync, CLOUD, 300, 700)
-    assert [(bundle.missing, bundle.starting) for bundle in sync.pop(0.0)] == [([CLOUD], [CLOUD]), ([], []), ([CLOUD], [])]
+    assert [(bundle.missing, bundle.starting) for bundle in sync.pop(0.0)] == [
+        ([CLOUD], [CLOUD]),
+        ([], []),
+        ([CLOUD], []),
+    ]

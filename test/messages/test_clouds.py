@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from models.support import refused
 
-from occ_perception.datasets.bag_reader import BagReader
+from occ_perception.datasets.bag.reader import BagReader
 from occ_perception.messages.clouds import cloud_message, read_cloud, read_field
 from occ_perception.messages.types import CLOUD, deserialize, header, serialize
 
@@ -26,7 +26,9 @@ def test_every_layout_gives_the_points(layout, points, rows, padding, big):
 def test_a_row_step_that_a_filter_left_as_it_was():
     points = np.arange(18.0).reshape(6, 3)
     for row_step in (0, 9999):
-        assert np.array_equal(read_cloud(replace(laid_out(HEAD, points, "hesai", 2), row_step=row_step)), points)
+        assert np.array_equal(
+            read_cloud(replace(laid_out(HEAD, points, "hesai", 2), row_step=row_step)), points
+        )
 
 
 def test_a_real_ouster_bag_with_ros_1_messages_in_mcap(shared):
@@ -34,11 +36,15 @@ def test_a_real_ouster_bag_with_ros_1_messages_in_mcap(shared):
     clouds = [message for _, _, message in bag.read(bag.topics(CLOUD))]
     assert len(clouds) == 2 and bag.faults == [] and clouds[0].point_step == 48
     ranges = np.linalg.norm(read_cloud(clouds[0]), axis=1)
-    assert np.median(abs(ranges - read_field(clouds[0], ["range"]).ravel() / 1000)[ranges > 0]) < 0.05
+    assert (
+        np.median(abs(ranges - read_field(clouds[0], ["range"]).ravel() / 1000)[ranges > 0]) < 0.05
+    )
 
 
 def test_a_real_cloud_of_26_byte_points(shared):
-    points = read_cloud(deserialize((shared / "data/bags/cloudini/dds_message.bin").read_bytes(), CLOUD))
+    points = read_cloud(
+        deserialize((shared / "data/bags/cloudini/dds_message.bin").read_bytes(), CLOUD)
+    )
     assert points.shape == (64_000, 3) and 1 < np.median(np.linalg.norm(points, axis=1)) < 50
 
 

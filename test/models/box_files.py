@@ -4,8 +4,8 @@ import timm
 import torch
 from safetensors.torch import save_file
 
-from occ_perception.models.box_network import BoxNetwork
-from occ_perception.models.box_spec import BoxSpec
+from occ_perception.models.boxes.network import BoxNetwork
+from occ_perception.models.boxes.spec import BoxSpec
 
 SIZES = {"car": [4.3, 1.78, 1.48]}
 

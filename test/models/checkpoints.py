@@ -37,7 +37,11 @@ def tiny_depth_checkpoint(folder, kind="metric", **extra):
 def tiny_sigmoid_detector_checkpoint(folder):
     """RT-DETR: a sigmoid head, a fixed input size and no normalisation."""
     backbone = transformers.RTDetrResNetConfig(
-        embedding_size=8, hidden_sizes=[8, 16, 24, 32], depths=[1, 1, 1, 1], layer_type="basic", out_indices=[2, 3, 4]
+        embedding_size=8,
+        hidden_sizes=[8, 16, 24, 32],
+        depths=[1, 1, 1, 1],
+        layer_type="basic",
+        out_indices=[2, 3, 4],
     )
     config = transformers.RTDetrConfig(
         backbone_config=backbone,
@@ -54,13 +58,22 @@ def tiny_sigmoid_detector_checkpoint(folder):
         id2label={0: "person", 1: "Forklift", 2: "dog", 3: "kite"},
     )
     model = _random(transformers.RTDetrForObjectDetection, config)
-    options = {"image_processor_type": "RTDetrImageProcessor", "do_normalize": False, "size": {"height": 96, "width": 128}}
+    options = {
+        "image_processor_type": "RTDetrImageProcessor",
+        "do_normalize": False,
+        "size": {"height": 96, "width": 128},
+    }
     return _save(folder, model, options)
 
 
 def tiny_segmentation_checkpoint(folder, family):
     """DETR with its mask head, which has boxes, or Mask2Former, which has none."""
-    stages = {"embedding_size": 8, "hidden_sizes": [16, 16, 32, 32], "depths": [1, 1, 1, 1], "layer_type": "basic"}
+    stages = {
+        "embedding_size": 8,
+        "hidden_sizes": [16, 16, 32, 32],
+        "depths": [1, 1, 1, 1],
+        "layer_type": "basic",
+    }
     shared = {
         "backbone_config": transformers.ResNetConfig(**stages, out_indices=[1, 2, 3, 4]),
         "encoder_layers": 1,
@@ -69,20 +82,42 @@ def tiny_segmentation_checkpoint(folder, family):
         "id2label": {0: "person", 1: "dog", 2: "kite"},
     }
     if family == "detr":
-        config = transformers.DetrConfig(**shared, backbone=None, d_model=128, encoder_ffn_dim=32, decoder_ffn_dim=32)
-        model, processor = _random(transformers.DetrForSegmentation, config), "DetrImageProcessor"
+        config = transformers.DetrConfig(
+            **shared, backbone=None, d_model=128, encoder_ffn_dim=32, decoder_ffn_dim=32
+        )
+        model = _random(transformers.DetrForSegmentation, config)
+        processor = "DetrImageProcessor"
     else:
-        sizes = ("feature_size", "mask_feature_size", "hidden_dim", "encoder_feedforward_dim", "dim_feedforward")
-        config = transformers.Mask2FormerConfig(**shared, **dict.fromkeys(sizes, 32), num_attention_heads=2)
-        model, processor = _random(transformers.Mask2FormerForUniversalSegmentation, config), "Mask2FormerImageProcessor"
-    return _save(folder, model, {"image_processor_type": processor, "size": {"height": 96, "width": 128}, **_IMAGENET})
+        sizes = (
+            "feature_size",
+            "mask_feature_size",
+            "hidden_dim",
+            "encoder_feedforward_dim",
+            "dim_feedforward",
+        )
+        config = transformers.Mask2FormerConfig(
+            **shared, **dict.fromkeys(sizes, 32), num_attention_heads=2
+        )
+        model = _random(transformers.Mask2FormerForUniversalSegmentation, config)
+        processor = "Mask2FormerImageProcessor"
+    return _save(
+        folder,
+        model,
+        {"image_processor_type": processor, "size": {"height": 96, "width": 128}, **_IMAGENET},
+    )
 
 
 def sam_checkpoint(folder, side=1024):
     """SAM 2.1 tiny; at a smaller side, with a smaller backbone too."""
-    small = {"hidden_size": 16, "embed_dim_per_stage": [16, 32, 64, 128], "blocks_per_stage": [1, 2, 2, 2]}
+    small = {
+        "hidden_size": 16,
+        "embed_dim_per_stage": [16, 32, 64, 128],
+        "blocks_per_stage": [1, 2, 2, 2],
+    }
     vision = {
-        "backbone_config": transformers.Sam2HieraDetConfig(image_size=[side, side], global_attention_blocks=[4], **small),
+        "backbone_config": transformers.Sam2HieraDetConfig(
+            image_size=[side, side], global_attention_blocks=[4], **small
+        ),
         "backbone_channel_list": small["embed_dim_per_stage"][::-1],
         "backbone_feature_sizes": [[side // stride] * 2 for stride in (4, 8, 16)],
     }
@@ -90,7 +125,11 @@ def sam_checkpoint(folder, side=1024):
         vision_config=transformers.Sam2VisionConfig(**({} if side == 1024 else vision)),
         prompt_encoder_config={"image_size": side},
     )
-    return _save(folder, _random(transformers.Sam2Model, config), {"size": {"height": side, "width": side}, **_IMAGENET})
+    return _save(
+        folder,
+        _random(transformers.Sam2Model, config),
+        {"size": {"height": side, "width": side}, **_IMAGENET},
+    )
 
 
 def detr_checkpoint(folder):

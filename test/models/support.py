@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from occ_perception.errors import InputError
 from occ_perception.geometry.boxes import iou_2d
+from occ_perception.support.errors import InputError
 
 
 @contextmanager
@@ -36,9 +36,12 @@ def run_python(code, *arguments, path=(), **environment):
 
 
 def assert_same_objects(found, reference, iou):
-    """Nine in ten of each side's confident detections are on the other side too, with the same class."""
+    """Nine in ten of each side's confident detections are on the other side too, with the same
+    class."""
     for ours, theirs in ((found, reference), (reference, found)):
-        matches = (iou_2d(ours.boxes, theirs.boxes) > iou) & (np.array(ours.classes)[:, None] == theirs.classes)
+        matches = (iou_2d(ours.boxes, theirs.boxes) > iou) & (
+            np.array(ours.classes)[:, None] == theirs.classes
+        )
         confident = ours.scores > 0.7
         assert confident.sum() >= 5
         assert matches.any(axis=1)[confident].mean() >= 0.9

@@ -3,19 +3,21 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from models.support import refused, run_python
 
-from occ_perception.models.cache import cache_folder, cached
+from occ_perception.models.runtimes.engine_cache import cached
+from occ_perception.support.files import cache_folder
 
 _CONTENDER = """
 import logging, os, sys, time
 from pathlib import Path
-from occ_perception.models.cache import cached
+from occ_perception.models.runtimes.engine_cache import cached
 
 folder, rivals = Path(sys.argv[1]), int(sys.argv[2]) - 1
 logging.basicConfig(filename=folder / "log", level=logging.INFO)
 
 def build(scratch):
     deadline = time.monotonic() + 60
-    while (folder / "log").read_text().count("waiting for another process") < rivals and time.monotonic() < deadline:
+    waiting = lambda: (folder / "log").read_text().count("waiting for another process")
+    while waiting() < rivals and time.monotonic() < deadline:
         time.sleep(0.02)
     return str(os.getpid()).encode()
 
@@ -23,8 +25,9 @@ print(cached("net.engine", {}, build, bytes.decode))
 """
 _KILLED = """
 import os
-from occ_perception.models.cache import cached
-cached("net.engine", {}, lambda scratch: [(scratch / "half-written").touch(), os._exit(0)], bytes.decode)
+from occ_perception.models.runtimes.engine_cache import cached
+die = lambda scratch: [(scratch / "half-written").touch(), os._exit(0)]
+cached("net.engine", {}, die, bytes.decode)
 """
 
 
@@ -45,7 +48,9 @@ def test_each_key_is_built_once():
     assert [get(b"a", size=1), get(b"b", size=2), get(b"c", size=1)] == ["a", "b", "a"]
 
 
-@pytest.mark.parametrize("damage", [lambda data: b"", lambda data: data[:-1], lambda data: data[:-1] + b"?"])
+@pytest.mark.parametrize(
+    "damage", [lambda data: b"", lambda data: data[:-1], lambda data: data[:-1] + b"?"]
+)
 def test_a_damaged_entry_is_rebuilt(damage, caplog):
     get(b"old")
     (entry,) = cache_folder().glob("*.engine")

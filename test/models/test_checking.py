@@ -15,10 +15,10 @@ from occ_perception.cli import main
 from occ_perception.config import Settings
 from occ_perception.models.depth import DepthEstimator
 from occ_perception.models.detector import Detector
-from occ_perception.models.loading import load_model
-from occ_perception.models.openvino_runtime import OpenVinoRuntime
-from occ_perception.models.runtime import require_tensorrt
-from occ_perception.models.torch_runtime import TorchRuntime
+from occ_perception.models.export.loading import load_model
+from occ_perception.models.runtimes.choice import require_tensorrt
+from occ_perception.models.runtimes.openvino_runtime import OpenVinoRuntime
+from occ_perception.models.runtimes.torch_runtime import TorchRuntime
 
 pytestmark = pytest.mark.usefixtures("tiny_cache")
 
@@ -29,7 +29,9 @@ def spoil(monkeypatch, runtime, change, precisions=("int8", "bf16", "fp16", "fp3
 
     def spoiled(self, recipe):
         engine = load(self, recipe)
-        return (lambda *inputs: change(*engine(*inputs))) if recipe.precision in precisions else engine
+        return (
+            (lambda *inputs: change(*engine(*inputs))) if recipe.precision in precisions else engine
+        )
 
     monkeypatch.setattr(runtime, "load", spoiled)
 
@@ -43,7 +45,9 @@ def true_depth(depth_folder, street_image):
     return DepthEstimator(Settings(depth_model=depth_folder, runtime="torch"))(street_image)
 
 
-def test_a_wrong_engine_gives_way_to_higher_precision(depth_folder, street_image, true_depth, monkeypatch, caplog):
+def test_a_wrong_engine_gives_way_to_higher_precision(
+    depth_folder, street_image, true_depth, monkeypatch, caplog
+):
     monkeypatch.setattr(OpenVinoRuntime, "fastest_precision", lambda *_: "bf16")
     spoil(monkeypatch, OpenVinoRuntime, lambda depth: [1.1 * depth], ["bf16"])
     estimator = DepthEstimator(Settings(depth_model=depth_folder, runtime="openvino"))
@@ -52,8 +56,12 @@ def test_a_wrong_engine_gives_way_to_higher_precision(depth_folder, street_image
     assert "results are wrong" in caplog.text
 
 
-@pytest.mark.parametrize("change", [lambda d: [d[:, ::-1]], lambda d: [d * np.nan], lambda d: [d[1:]], cannot_run])
-def test_and_then_to_the_next_runtime(depth_folder, street_image, true_depth, monkeypatch, caplog, change):
+@pytest.mark.parametrize(
+    "change", [lambda d: [d[:, ::-1]], lambda d: [d * np.nan], lambda d: [d[1:]], cannot_run]
+)
+def test_and_then_to_the_next_runtime(
+    depth_folder, street_image, true_depth, monkeypatch, caplog, change
+):
     spoil(monkeypatch, OpenVinoRuntime, change)
     estimator = DepthEstimator(Settings(depth_model=depth_folder))
     assert np.allclose(estimator(street_image), true_depth, rtol=0.02)
@@ -95,16 +103,40 @@ def test_the_real_detector_fails_with_wrong_boxes_or_scores(monkeypatch, change)
         Detector(Settings(runtime="torch", detector_megapixels=0.15)).prepare(375, 1242)
 
 
-def test_an_exported_graph_that_is_wrong_publishes_nothing(depth_folder, street_bag, tmp_path, monkeypatch, capsys):
+def test_an_exported_graph_that_is_wrong_publishes_nothing(
+    depth_folder, street_bag, tmp_path, monkeypatch, capsys
+):
     monkeypatch.setenv("OCC_PERCEPTION_CACHE", str(tmp_path / "cache"))
-    detector = ["--detector-model", str(yolo_file(tmp_path)), "--runtime", "openvino", "--set", "precision=fp32"]
-    export = ["--size", "1242x375", "--depth-model", str(depth_folder), "--export", str(tmp_path / "models")]
+    detector = [
+        "--detector-model",
+        str(yolo_file(tmp_path)),
+        "--runtime",
+        "openvino",
+        "--set",
+        "precision=fp32",
+    ]
+    export = [
+        "--size",
+        "1242x375",
+        "--depth-model",
+        str(depth_folder),
+        "--export",
+        str(tmp_path / "models"),
+    ]
     assert main(["build-engines", *detector, *export]) == 0
     (path,) = (tmp_path / "models/depth").glob("*.onnx")
     model = onnx.load(path)
     next(node for node in model.graph.node if node.op_type == "Sigmoid").op_type = "Relu"
     onnx.save(model, path)
-    run = ["run", str(street_bag), "--out", str(tmp_path / "out"), "--depth-model", str(path.parent), *detector]
+    run = [
+        "run",
+        str(street_bag),
+        "--out",
+        str(tmp_path / "out"),
+        "--depth-model",
+        str(path.parent),
+        *detector,
+    ]
     assert main(run) == 2
     assert "results are wrong" in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
@@ -116,7 +148,9 @@ def test_an_exported_graph_that_is_wrong_publishes_nothing(depth_folder, street_
 def test_a_checkpoint_that_misspells_its_class_loads(detector_folder, tmp_path):
     folder = shutil.copytree(detector_folder, tmp_path / "model")
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | {"architectures": ["RtDetrForObjectDetection"]}))
+    (folder / "config.json").write_text(
+        json.dumps(config | {"architectures": ["RtDetrForObjectDetection"]})
+    )
     model = load_model("detection", str(folder))
     assert isinstance(model, transformers.RTDetrForObjectDetection)
     assert next(model.parameters()).dtype == torch.float32
@@ -124,6 +158,6 @@ def test_a_checkpoint_that_misspells_its_class_loads(detector_folder, tmp_path):
 
 def test_a_jetson_without_the_bindings_is_sent_to_apt(monkeypatch):
     monkeypatch.setattr("platform.machine", lambda: "aarch64")
-    monkeypatch.setattr("occ_perception.models.runtime.is_installed", lambda module: False)
+    monkeypatch.setattr("occ_perception.models.runtimes.choice.is_installed", lambda module: False)
     with refused("apt install python3-libnvinfer"):
         require_tensorrt()

@@ -12,7 +12,7 @@ from models.support import refused
 from occ_perception.config import Settings
 from occ_perception.models.depth import DepthEstimator
 from occ_perception.models.recipe import resize
-from occ_perception.models.torch_runtime import TorchRuntime
+from occ_perception.models.runtimes.torch_runtime import TorchRuntime
 
 pytestmark = pytest.mark.usefixtures("tiny_cache")
 
@@ -28,7 +28,11 @@ def test_it_agrees_with_stock_transformers(depth_folder, street_image, runtime):
     processor = transformers.AutoImageProcessor.from_pretrained(depth_folder)
     model = transformers.AutoModelForDepthEstimation.from_pretrained(depth_folder)
     with torch.no_grad():
-        expected = model(**processor(image, do_resize=False, return_tensors="pt")).predicted_depth[0].numpy()
+        expected = (
+            model(**processor(image, do_resize=False, return_tensors="pt"))
+            .predicted_depth[0]
+            .numpy()
+        )
     assert expected.std() > 0.5
     np.testing.assert_allclose(network(image), expected, rtol=5e-3)
 

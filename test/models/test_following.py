@@ -5,21 +5,28 @@ import pytest
 
 from occ_perception import Detections
 from occ_perception.geometry.boxes import iou_2d
+from occ_perception.inputs.optical_flow import Follower, Picture
 from occ_perception.messages.images import image_message
 from occ_perception.messages.types import header
-from occ_perception.models.following import Follower, Picture
 from occ_perception.simulation import Actor, Rig, Scene, simulate
 
 
 @pytest.fixture(scope="module")
 def approach():
     """Images, and the true boxes of two cars that the rig drives up to."""
-    drive = simulate(Scene([Actor("saloon", 15, 3), Actor("suv", 20, -3)]), Rig(beams=0, speed=9), 6)
-    return [(frame.views[0].image, np.array([item.box2d for item in truth])) for frame, truth in drive]
+    drive = simulate(
+        Scene([Actor("saloon", 15, 3), Actor("suv", 20, -3)]), Rig(beams=0, speed=9), 6
+    )
+    return [
+        (frame.views[0].image, np.array([item.box2d for item in truth])) for frame, truth in drive
+    ]
 
 
 def pictures(images, period=0.1):
-    return [Picture(image_message(header(round((100 + period * i) * 1e9), "c"), image), i) for i, image in enumerate(images)]
+    return [
+        Picture(image_message(header(round((100 + period * i) * 1e9), "c"), image), i)
+        for i, image in enumerate(images)
+    ]
 
 
 def followed(stream, found):
@@ -54,7 +61,8 @@ def test_boxes_and_masks_keep_to_their_objects(approach):
 def test_a_box_is_not_carried_into_an_image_that_does_not_show_it(approach, blind):
     image, boxes = approach[0]
     ((_, found),) = followed(
-        pictures([image, blind(image)]), replace(cars(boxes), masks=np.ones(image.shape[:2], np.uint16))
+        pictures([image, blind(image)]),
+        replace(cars(boxes), masks=np.ones(image.shape[:2], np.uint16)),
     )
     assert len(found) == 0 and not found.masks.any()
 
@@ -65,11 +73,14 @@ def test_no_detections_stay_none(approach):
 
 
 @pytest.mark.parametrize(
-    ("period", "count", "numbers"), [(1 / 30, 8, [3, 6]), (0.3, 4, [1, 2, 3]), (0.3, 5, []), (-0.1, 3, []), (0, 3, [])]
+    ("period", "count", "numbers"),
+    [(1 / 30, 8, [3, 6]), (0.3, 4, [1, 2, 3]), (0.3, 5, []), (-0.1, 3, []), (0, 3, [])],
 )
 def test_a_fast_camera_is_thinned_and_old_boxes_are_not_followed(approach, period, count, numbers):
     image, boxes = approach[0]
-    assert [picture.number for picture, _ in followed(pictures([image] * count, period), cars(boxes))] == numbers
+    assert [
+        picture.number for picture, _ in followed(pictures([image] * count, period), cars(boxes))
+    ] == numbers
 
 
 def test_nothing_is_followed_across_a_change_of_size(approach):

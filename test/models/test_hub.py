@@ -12,7 +12,7 @@ from occ_perception.models.detector import Detector
 from occ_perception.models.hub import Checkpoint
 
 _FETCH = """
-from occ_perception.errors import InputError
+from occ_perception.support.errors import InputError
 from occ_perception.models.hub import fetch
 try:
     print(fetch("owner/model"))
@@ -28,7 +28,8 @@ def copy(depth_folder, tmp_path):
 
 @pytest.fixture
 def closed_hub(tmp_path):
-    """A hub that refuses everything: the environment that leads to it, and the user agent of each request."""
+    """A hub that refuses everything: the environment that leads to it, and the user agent of each
+    request."""
     agents = []
 
     class Refuse(BaseHTTPRequestHandler):
@@ -104,5 +105,9 @@ def test_the_revision_follows_the_content_and_not_the_place(copy, depth_folder):
     revision = Checkpoint.open(str(depth_folder)).revision
     assert Checkpoint.open(str(copy)).revision == revision
     weights = load_file(copy / "model.safetensors")
-    save_file({name: 2 * weight for name, weight in weights.items()}, copy / "model.safetensors", {"format": "pt"})
+    save_file(
+        {name: 2 * weight for name, weight in weights.items()},
+        copy / "model.safetensors",
+        {"format": "pt"},
+    )
     assert Checkpoint.open(str(copy)).revision != revision

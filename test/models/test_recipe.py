@@ -6,7 +6,9 @@ from occ_perception.models.recipe import fit_size, resize
 PIXELS = 320 * 1056
 
 
-@pytest.mark.parametrize("image", [(1, 1), (375, 1242), (1242, 375), (480, 640), (2160, 3840), (1, 9000), (9000, 1)])
+@pytest.mark.parametrize(
+    "image", [(1, 1), (375, 1242), (1242, 375), (480, 640), (2160, 3840), (1, 9000), (9000, 1)]
+)
 @pytest.mark.parametrize("multiple", [14, 32])
 def test_a_network_size_fills_its_budget_and_keeps_the_aspect(image, multiple):
     height, width = fit_size(image, PIXELS, multiple)

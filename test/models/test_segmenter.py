@@ -18,21 +18,35 @@ def test_real_sam_masks_follow_the_boxes_and_the_nearer_object_owns_the_overlap(
         fetch(SAM)
     except InputError as error:
         pytest.skip(str(error))
-    frame, truth = next(drive([Actor("hatchback", 8, 1.3), Actor("saloon", 13, 0, yaw=1.5)], beams=0))
-    segment, image = Segmenter(Settings(mask_model=SAM, runtime="torch")), frame.views[0].image
+    frame, truth = next(
+        drive([Actor("hatchback", 8, 1.3), Actor("saloon", 13, 0, yaw=1.5)], beams=0)
+    )
+    segment = Segmenter(Settings(mask_model=SAM, runtime="torch"))
+    image = frame.views[0].image
     assert not segment(image, Detections()).masks.any()
-    masks = segment(image, Detections([true.amodal_box2d for true in truth], [1, 1], ["car", "car"])).masks
+    masks = segment(
+        image, Detections([true.amodal_box2d for true in truth], [1, 1], ["car", "car"])
+    ).masks
     for number, true in enumerate(truth, 1):
         rows, columns = np.nonzero(masks == number)
-        assert (columns.min(), rows.min(), columns.max(), rows.max()) == pytest.approx(true.box2d, abs=8)
+        assert (columns.min(), rows.min(), columns.max(), rows.max()) == pytest.approx(
+            true.box2d, abs=8
+        )
 
 
-def test_openvino_agrees_with_pytorch_on_more_boxes_than_an_engine_takes(tmp_path, tiny_cache, street_image):
+def test_openvino_agrees_with_pytorch_on_more_boxes_than_an_engine_takes(
+    tmp_path, tiny_cache, street_image
+):
     corners = np.column_stack([np.arange(PROMPTS + 3) * 35, np.arange(PROMPTS + 3) * 5])
-    found = Detections(np.hstack([corners, np.add(corners, (28, 150))]), np.ones(len(corners)), ["car"] * len(corners))
+    found = Detections(
+        np.hstack([corners, np.add(corners, (28, 150))]),
+        np.ones(len(corners)),
+        ["car"] * len(corners),
+    )
     settings = Settings(mask_model=sam_checkpoint(tmp_path, 256), precision="fp32")
     ours, true = (
-        Segmenter(settings.updated({"runtime": name}))(street_image, found).masks for name in ("openvino", "torch")
+        Segmenter(settings.updated({"runtime": name}))(street_image, found).masks
+        for name in ("openvino", "torch")
     )
     assert true.max() > PROMPTS
     assert (ours == true)[(ours > 0) | (true > 0)].mean() > 0.98

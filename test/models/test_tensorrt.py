@@ -17,23 +17,27 @@ from onnx import TensorProto
 from onnx.reference import ReferenceEvaluator
 
 from occ_perception.config import Settings
-from occ_perception.models.box_model import BoxEstimator
+from occ_perception.models.boxes.estimator import BoxEstimator
 from occ_perception.models.depth import TAUGHT_PIXELS, DepthEstimator
 from occ_perception.models.detector import Detector
-from occ_perception.models.export import Exporter
-from occ_perception.models.openvino_runtime import openvino
+from occ_perception.models.export.onnx_files import Exporter
 from occ_perception.models.recipe import PROMPTS
-from occ_perception.models.runtime import choose_runtime, has_nvidia_gpu
+from occ_perception.models.runtimes.choice import choose_runtime
+from occ_perception.models.runtimes.openvino_runtime import openvino
 from occ_perception.models.segmenter import Segmenter
+from occ_perception.support.gpu import has_nvidia_gpu
 
 try:
-    from occ_perception.models import cuda, tensorrt_runtime
+    from occ_perception.models.runtimes import cuda, tensorrt_runtime
 except ImportError:
     cuda = tensorrt_runtime = None
 
-needs_tensorrt = pytest.mark.skipif(tensorrt_runtime is None, reason="occ_perception[tensorrt] is not installed")
+needs_tensorrt = pytest.mark.skipif(
+    tensorrt_runtime is None, reason="occ_perception[tensorrt] is not installed"
+)
 needs_builder = pytest.mark.skipif(
-    tensorrt_runtime is None or not (tensorrt_runtime.trt.__name__ == "tensorrt_rtx" or has_nvidia_gpu()),
+    tensorrt_runtime is None
+    or not (tensorrt_runtime.trt.__name__ == "tensorrt_rtx" or has_nvidia_gpu()),
     reason="building needs TensorRT-RTX, or TensorRT and a GPU",
 )
 
@@ -74,17 +78,25 @@ def mask2former(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def sam(tmp_path_factory):
-    return exported(tmp_path_factory, Segmenter, mask_model=sam_checkpoint(tmp_path_factory.mktemp("sam"), 256))
+    return exported(
+        tmp_path_factory, Segmenter, mask_model=sam_checkpoint(tmp_path_factory.mktemp("sam"), 256)
+    )
 
 
 @pytest.fixture(scope="module")
 def yolo(tmp_path_factory):
-    return exported(tmp_path_factory, Detector, detector_model=yolo_file(tmp_path_factory.mktemp("yolo"), masks=True))
+    return exported(
+        tmp_path_factory,
+        Detector,
+        detector_model=yolo_file(tmp_path_factory.mktemp("yolo"), masks=True),
+    )
 
 
 @pytest.fixture(scope="module")
 def boxes(tmp_path_factory):
-    return exported(tmp_path_factory, BoxEstimator, box_model=box_checkpoint(tmp_path_factory.mktemp("boxes")))
+    return exported(
+        tmp_path_factory, BoxEstimator, box_model=box_checkpoint(tmp_path_factory.mktemp("boxes"))
+    )
 
 
 @pytest.fixture(params=["detr", "depth", "sigmoid", "mask2former", "sam", "yolo", "boxes"])
@@ -94,12 +106,20 @@ def graph(request):
 
 def on_cpu(path, *inputs):
     """OpenVINO computes in FP32, so this checks the rewritten graph and its rounded weights."""
-    return list(openvino.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(inputs).to_tuple())
+    return list(
+        openvino.Core()
+        .compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(inputs)
+        .to_tuple()
+    )
 
 
 def test_products_are_fp16_and_layer_norm_is_not(graph):
-    typed = onnx.shape_inference.infer_shapes(onnx.load(graph.half), check_type=True, strict_mode=True).graph
-    types = {value.name: value.type.tensor_type.elem_type for value in (*typed.value_info, *typed.output)}
+    typed = onnx.shape_inference.infer_shapes(
+        onnx.load(graph.half), check_type=True, strict_mode=True
+    ).graph
+    types = {
+        value.name: value.type.tensor_type.elem_type for value in (*typed.value_info, *typed.output)
+    }
 
     def types_of(*operators):
         return {types[node.output[0]] for node in typed.node if node.op_type in operators}
@@ -114,19 +134,28 @@ def test_nothing_is_left_that_does_not_depend_on_the_input(graph):
         model = onnx.load(path).graph
         weights = {weight.name for weight in model.initializer}
         assert "CumSum" not in {node.op_type for node in model.node}
-        assert all(np.isfinite(onnx.numpy_helper.to_array(w)).all() for w in model.initializer if w.name.endswith("fp16"))
+        assert all(
+            np.isfinite(onnx.numpy_helper.to_array(w)).all()
+            for w in model.initializer
+            if w.name.endswith("fp16")
+        )
         assert not [node.name for node in model.node if weights >= set(node.input) - {""}]
 
 
 def test_fp16_arithmetic_keeps_the_depth(depth, street_image):
     """ONNX's own evaluator rounds every FP16 tensor, as a GPU does."""
     feed = {"image": street_image}
-    (half,), (full,) = (ReferenceEvaluator(str(path)).run(None, feed) for path in (depth.half, depth.full))
+    (half,), (full,) = (
+        ReferenceEvaluator(str(path)).run(None, feed) for path in (depth.half, depth.full)
+    )
     assert 0 < np.abs(half / full - 1).max() < 0.02
 
 
 def test_the_fp16_graph_finds_the_same_objects(detr, street_image):
-    half, full = (detr.network.decode(on_cpu(path, street_image), (375, 1242)) for path in (detr.half, detr.full))
+    half, full = (
+        detr.network.decode(on_cpu(path, street_image), (375, 1242))
+        for path in (detr.half, detr.full)
+    )
     assert_same_objects(half, full, iou=0.95)
 
 
@@ -144,8 +173,13 @@ def test_tensorrt_builds_the_graph_in_fp16(graph):
     network, _parser = tensorrt_runtime.parse_onnx(builder, graph.half)
     kinds = (trt.LayerType.CONVOLUTION, trt.LayerType.MATRIX_MULTIPLY)
     assert {layer.get_output(0).dtype for layer in network if layer.type in kinds} == {trt.float16}
-    assert (network.get_input(0).dtype, tuple(network.get_input(0).shape)) == (trt.uint8, (*graph.recipe.input_size, 3))
-    assert all(min(network.get_output(i).shape) > 0 for i in range(network.num_outputs)), "buffers need fixed shapes"
+    assert (network.get_input(0).dtype, tuple(network.get_input(0).shape)) == (
+        trt.uint8,
+        (*graph.recipe.input_size, 3),
+    )
+    assert all(min(network.get_output(i).shape) > 0 for i in range(network.num_outputs)), (
+        "buffers need fixed shapes"
+    )
     assert tensorrt_runtime.compile_onnx(graph.half, graph.recipe)
 
 
@@ -173,13 +207,17 @@ def test_a_capture_that_fails_gives_plain_launches(monkeypatch, failing):
     assert launches == ["launch"]
 
 
-@pytest.mark.skipif(not (tensorrt_runtime and tensorrt_runtime._IS_RTX), reason="it concerns TensorRT-RTX")
+@pytest.mark.skipif(
+    not (tensorrt_runtime and tensorrt_runtime._IS_RTX), reason="it concerns TensorRT-RTX"
+)
 def test_auto_passes_over_tensorrt_rtx_on_a_gpu_that_it_does_not_support(monkeypatch, caplog):
     """With no GPU, the device is made up."""
-    h100 = SimpleNamespace(compute_capability="90", description="NVIDIA H100, SM 9.0", activate=lambda: None)
+    h100 = SimpleNamespace(
+        compute_capability="90", description="NVIDIA H100, SM 9.0", activate=lambda: None
+    )
     monkeypatch.setattr(tensorrt_runtime, "Device", lambda: h100)
     monkeypatch.setattr(tensorrt_runtime.trt, "Runtime", lambda logger: None)
-    monkeypatch.setattr("occ_perception.models.runtime.has_nvidia_gpu", lambda: True)
+    monkeypatch.setattr("occ_perception.models.runtimes.choice.has_nvidia_gpu", lambda: True)
     assert choose_runtime(Settings()).name != "tensorrt"
     assert "does not support the NVIDIA H100" in caplog.text
 
@@ -196,8 +234,16 @@ RTX_NAMES = {
 
 def attributes_used(module, owner):
     """The dotted names that the module's source reads from `owner`."""
-    nodes = (node for node in ast.walk(ast.parse(inspect.getsource(module))) if isinstance(node, ast.Attribute))
-    return {text.removeprefix(f"{owner}.") for node in nodes if (text := ast.unparse(node)).startswith(f"{owner}.")}
+    nodes = (
+        node
+        for node in ast.walk(ast.parse(inspect.getsource(module)))
+        if isinstance(node, ast.Attribute)
+    )
+    return {
+        text.removeprefix(f"{owner}.")
+        for node in nodes
+        if (text := ast.unparse(node)).startswith(f"{owner}.")
+    }
 
 
 @needs_tensorrt
@@ -209,7 +255,8 @@ def test_every_call_that_needs_a_gpu_exists_in_the_bindings():
         (tensorrt_runtime, "engine", trt.ICudaEngine),
         (tensorrt_runtime, "self._context", trt.IExecutionContext),
         (tensorrt_runtime, "self._runtime", trt.Runtime),
-        *[(tensorrt_runtime, "self._kernels", getattr(trt, "IRuntimeCache", None))] * (not only_rtx),
+        *[(tensorrt_runtime, "self._kernels", getattr(trt, "IRuntimeCache", None))]
+        * (not only_rtx),
         *[(tensorrt_runtime, "self.config", getattr(trt, "IRuntimeConfig", None))] * (not only_rtx),
         (tensorrt_runtime, "config", trt.IBuilderConfig),
         (cuda, "driver", cuda.driver),

@@ -18,7 +18,11 @@ def picture(height=256, width=640, squares=SQUARES):
 
 
 def detector(path, **settings):
-    return Detector(Settings(detector_model=path, class_map=["forklift=truck"], min_detection_score=0.8, **settings))
+    return Detector(
+        Settings(
+            detector_model=path, class_map=["forklift=truck"], min_detection_score=0.8, **settings
+        )
+    )
 
 
 @pytest.mark.parametrize("masks", [False, True])
@@ -26,7 +30,9 @@ def detector(path, **settings):
 def test_each_layout_gives_boxes_and_masks_in_the_images_pixels(tmp_path, layout, opset, masks):
     found = detector(yolo_file(tmp_path, layout, masks, opset), precision="fp32")(picture())
     assert sorted(found.classes) == sorted(SQUARES)
-    assert found.boxes == pytest.approx(np.array([SQUARES[name] for name in found.classes]), abs=0.5)
+    assert found.boxes == pytest.approx(
+        np.array([SQUARES[name] for name in found.classes]), abs=0.5
+    )
     assert (found.masks is not None) == masks
     for row, name in enumerate(found.classes if masks else ()):
         assert ((found.masks == row + 1) != (picture()[..., 2 * (name == "truck")] > 0)).sum() < 100
@@ -37,7 +43,9 @@ def test_a_file_of_free_size_gets_the_images_aspect(tmp_path):
     network = detector(yolo_file(tmp_path, dynamic=True), runtime="openvino")
     found = network(picture(320, 1056, squares))
     assert network.recipe(320, 1056).network_size == (320, 1056)
-    assert found.boxes == pytest.approx(np.array([squares[name] for name in found.classes]), abs=4.5)
+    assert found.boxes == pytest.approx(
+        np.array([squares[name] for name in found.classes]), abs=4.5
+    )
     assert set(found.classes) == set(squares)
 
 

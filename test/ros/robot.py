@@ -1,4 +1,5 @@
-"""A stranger's robot beside some of the nodes, over real DDS. They share this process, which saves their start-up."""
+"""A stranger's robot beside some of the nodes, over real DDS. They share this process, which saves
+their start-up."""
 
 import tempfile
 import time
@@ -15,20 +16,25 @@ from rclpy.signals import SignalHandlerOptions
 
 from occ_perception.messages.types import DIAGNOSTICS, deserialize, serialize
 from occ_perception.ros.graph import write_parameters
-from occ_perception.ros.topics import message_class
+from occ_perception.ros.parts.topics import message_class
 
 
 class Robot:
     """Plain rclpy publishers and subscriptions, in a participant of their own."""
 
     def __init__(self, nodes=(), name="driver"):
-        self.nodes, self.context = list(nodes), rclpy.Context()
+        self.nodes = list(nodes)
+        self.context = rclpy.Context()
         self.context.init([])
-        self.node, self._executor = Node(name, context=self.context), SingleThreadedExecutor(context=self.context)
+        self.node = Node(name, context=self.context)
+        self._executor = SingleThreadedExecutor(context=self.context)
         self._executor.add_node(self.node)
-        self.publishers, self.statuses = {}, defaultdict(list)
+        self.publishers = {}
+        self.statuses = defaultdict(list)
         self.listen(
-            "/diagnostics", DIAGNOSTICS, lambda m: self.statuses[m.status[0].name.rpartition("/")[2]].append(m.status[0])
+            "/diagnostics",
+            DIAGNOSTICS,
+            lambda m: self.statuses[m.status[0].name.rpartition("/")[2]].append(m.status[0]),
         )
 
     def close(self):
@@ -60,12 +66,16 @@ class Robot:
         """Messages by topic. Bytes go as they are, and None is left out."""
         for topic, message in messages.items():
             if message is not None:
-                self.publishers[topic].publish(message if isinstance(message, bytes) else serialize(message))
+                self.publishers[topic].publish(
+                    message if isinstance(message, bytes) else serialize(message)
+                )
 
     def listen(self, topic, kind, callback=None):
         heard = []
         take = callback or heard.append
-        self.node.create_subscription(message_class(kind), topic, lambda data: take(deserialize(data, kind)), 100, raw=True)
+        self.node.create_subscription(
+            message_class(kind), topic, lambda data: take(deserialize(data, kind)), 100, raw=True
+        )
         return heard
 
     def until(self, done, seconds=20.0):
@@ -89,7 +99,8 @@ def robot_with(settings, *classes, ros_args=()):
     with tempfile.TemporaryDirectory() as folder:
         write_parameters(file := Path(folder, "settings.yaml"), settings)
         rclpy.init(
-            args=["--ros-args", "--params-file", str(file), *ros_args], signal_handler_options=SignalHandlerOptions.NO
+            args=["--ros-args", "--params-file", str(file), *ros_args],
+            signal_handler_options=SignalHandlerOptions.NO,
         )
     robot = Robot()
     try:
@@ -104,7 +115,10 @@ def robot_with(settings, *classes, ros_args=()):
 
 def at(frame, seconds):
     stamp = round(seconds * 1e9)
-    views, scans = (tuple(replace(part, stamp_ns=stamp) for part in parts) for parts in (frame.views, frame.scans))
+    views, scans = (
+        tuple(replace(part, stamp_ns=stamp) for part in parts)
+        for parts in (frame.views, frame.scans)
+    )
     return replace(frame, views=views, scans=scans, stamp_ns=stamp)
 
 

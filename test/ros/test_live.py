@@ -27,21 +27,40 @@ def test_remappings():
         "camera_info": "/cam/camera_info",
         "points": "/velo",
     }
-    assert dict(remappings(Settings(cameras=("a", "b")), "/x/image, /y/image", "", ""))["b/camera_info"] == "/y/camera_info"
+    assert (
+        dict(remappings(Settings(cameras=("a", "b")), "/x/image, /y/image", "", ""))[
+            "b/camera_info"
+        ]
+        == "/y/camera_info"
+    )
     with refused("name each sensor in 'cameras'"):
         remappings(Settings(), "/x,/y", "", "")
 
 
 def test_it_starts_every_node_with_the_arguments_and_stops_on_ctrl_c():
-    options = ["--namespace", "robot", "--points", "/velo", "--set", "odom_frame=on", "--ros-args", "-p", "hold_time:=3"]
+    options = [
+        "--namespace",
+        "robot",
+        "--points",
+        "/velo",
+        "--set",
+        "odom_frame=on",
+        "--ros-args",
+        "-p",
+        "hold_time:=3",
+    ]
     context = rclpy.Context()
     context.init([])
-    node, executor = Node("probe", context=context), SingleThreadedExecutor(context=context)
+    node = Node("probe", context=context)
+    executor = SingleThreadedExecutor(context=context)
     with subprocess.Popen([*LIVE, *options]) as live:
         try:
-            client, deadline = node.create_client(GetParameters, "/robot/box_node/get_parameters"), time.monotonic() + 120
+            client = node.create_client(GetParameters, "/robot/box_node/get_parameters")
+            deadline = time.monotonic() + 120
             wanted = {(name, "/robot") for name in NODES}
-            while node.count_subscribers("/velo") < 2 or not wanted <= set(node.get_node_names_and_namespaces()):
+            while node.count_subscribers("/velo") < 2 or not wanted <= set(
+                node.get_node_names_and_namespaces()
+            ):
                 assert live.poll() is None and time.monotonic() < deadline
                 time.sleep(0.2)
             assert client.wait_for_service(30)
@@ -57,7 +76,10 @@ def test_it_starts_every_node_with_the_arguments_and_stops_on_ctrl_c():
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["-p", "hold_tme:=3"], "did you mean 'hold_time'"), (["--params-file", "nowhere"], "ROS refuses")],
+    [
+        (["-p", "hold_tme:=3"], "did you mean 'hold_time'"),
+        (["--params-file", "nowhere"], "ROS refuses"),
+    ],
 )
 def test_bad_ros_arguments_are_refused_once(capfd, arguments, message):
     assert main(["live", "--ros-args", *arguments]) == 2
@@ -66,15 +88,24 @@ def test_bad_ros_arguments_are_refused_once(capfd, arguments, message):
 
 
 def test_a_model_that_is_not_there_ends_the_graph():
-    live = subprocess.run([*LIVE, "--detector-model", "./nowhere"], capture_output=True, text=True, timeout=120, check=False)
+    live = subprocess.run(
+        [*LIVE, "--detector-model", "./nowhere"],
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=False,
+    )
     assert live.returncode == 2
-    assert "error: the model './nowhere' is not a folder" in live.stderr and "Traceback" not in live.stderr
+    assert (
+        "error: the model './nowhere' is not a folder" in live.stderr
+        and "Traceback" not in live.stderr
+    )
 
 
 def test_two_signals_that_land_in_a_native_callback_stop_a_node_quietly():
     code = """
 import ctypes, signal
-from occ_perception.ros.stage import Stage
+from occ_perception.ros.base_node import BaseNode
 
 def interrupt():
     both = {signal.SIGINT, signal.SIGTERM}
@@ -83,14 +114,16 @@ def interrupt():
         signal.raise_signal(number)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, both)
 
-class Interrupted(Stage):
+class Interrupted(BaseNode):
     def __init__(self):
         super().__init__("interrupted")
         ctypes.CFUNCTYPE(None)(interrupt)()
 
 Interrupted.main()
 """
-    node = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60, check=False)
+    node = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, timeout=60, check=False
+    )
     assert node.returncode == 0 and "Traceback" not in node.stderr, node.stderr
 
 
@@ -106,8 +139,13 @@ def test_no_node_outlives_the_command_and_the_recording_is_kept(tmp_path, stop):
     assert (tmp_path / "bag/metadata.yaml").is_file()
 
 
-@pytest.mark.parametrize(("distribution", "prefix"), [("humble", "FASTRTPS"), ("jazzy", "FASTRTPS"), ("kilted", "FASTDDS")])
+@pytest.mark.parametrize(
+    ("distribution", "prefix"),
+    [("humble", "FASTRTPS"), ("jazzy", "FASTRTPS"), ("kilted", "FASTDDS")],
+)
 def test_the_dds_profile_goes_by_the_name_that_the_release_reads(monkeypatch, distribution, prefix):
     monkeypatch.delenv("FASTRTPS_DEFAULT_PROFILES_FILE")
     monkeypatch.setenv("ROS_DISTRO", distribution)
-    assert [name for name in environment() if "PROFILES" in name] == [f"{prefix}_DEFAULT_PROFILES_FILE"]
+    assert [name for name in environment() if "PROFILES" in name] == [
+        f"{prefix}_DEFAULT_PROFILES_FILE"
+    ]

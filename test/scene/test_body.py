@@ -8,13 +8,12 @@ from models.support import refused
 from scenes import LIDAR, drive
 
 from occ_perception import Detections, Pipeline, Settings
-from occ_perception.datasets.bag_writer import write_bag
+from occ_perception.datasets.bag.writer import write_bag
 from occ_perception.datasets.recording import open_recording
 from occ_perception.messages.sensors import frame_messages
-from occ_perception.scene import Scene
-from occ_perception.scene.body import Body
+from occ_perception.scene.body import RobotBody
+from occ_perception.scene.builder import build_scene
 from occ_perception.simulation import Actor
-from occ_perception.tracking.tracker import Tracker
 
 CAR = Actor("saloon", 12, 0, yaw=math.pi / 2)
 BONNET = Actor("wall", 1.5, 0, yaw=math.pi / 2, size=(1.6, 0.2, 1.53))
@@ -30,14 +29,19 @@ def masked(tmp_path, picture=MASK, settings=LIDAR):
 
 @pytest.fixture(scope="module")
 def frame(tmp_path_factory):
-    """A car behind the robot's bonnet, which the detector takes for a second car. It has been through a bag."""
+    """A car behind the robot's bonnet, which the detector takes for a second car.
+
+    It has been through a bag.
+    """
     frame, _ = next(drive([CAR, BONNET], lidar_height=1.9))
     bag = tmp_path_factory.mktemp("body") / "bag"
     with write_bag(bag) as write:
         for topic, message in frame_messages(frame, True):
             write(topic, frame.stamp_ns, message)
     (read,) = open_recording(bag)
-    found = Detections([*frame.views[0].detections.boxes, (90, 148, 530, 239)], [0.99, 0.99], ["car", "car"])
+    found = Detections(
+        [*frame.views[0].detections.boxes, (90, 148, 530, 239)], [0.99, 0.99], ["car", "car"]
+    )
     return replace(read, views=(replace(read.views[0], detections=found),))
 
 
@@ -50,10 +54,17 @@ def test_the_body_is_neither_an_object_nor_an_occluder(frame, tmp_path):
 
 
 def test_the_mask_and_the_box_apply_to_depth_too(frame, tmp_path):
-    frame = replace(frame, scans=(), views=(replace(frame.views[0], depth=np.full((120, 310), 1.5)),))
-    image = Scene.of(Body(masked(tmp_path)).mark(frame), 100.0).depth[0]
+    frame = replace(
+        frame, scans=(), views=(replace(frame.views[0], depth=np.full((120, 310), 1.5)),)
+    )
+    image = build_scene(RobotBody(masked(tmp_path)).mark(frame), 100.0).cameras[0].depth_image
     assert np.isnan(image.pixels).mean() == pytest.approx(MASK.mean() / 255, abs=0.01)
-    y, z = Scene.of(Body(Settings(ego_box=EGO_BOX)).mark(frame), 100.0).depth[0].sight.returns[:, 1:3].T
+    y, z = (
+        build_scene(RobotBody(Settings(ego_box=EGO_BOX)).mark(frame), 100.0)
+        .cameras[0]
+        .depth.seen.returns[:, 1:3]
+        .T
+    )
     assert len(y) and ((abs(y) > 1) | (z > 1.6)).all()
 
 
@@ -67,27 +78,38 @@ def test_the_mask_and_the_box_apply_to_depth_too(frame, tmp_path):
 )
 def test_a_rejected_detection_has_its_reason(frame, tmp_path, changes, reason):
     settings = masked(tmp_path).updated(changes)
-    tracker, frame = Tracker(settings), Body(settings).mark(frame)
-    reasons = tracker.rejections(frame, tracker(Scene.of(frame, 100.0)))["camera"]
+    result = Pipeline(settings).process(frame)
+    reasons = result.rejections(result.frame.views[0])
     assert reason in reasons[0] and "ignore mask" in reasons[1]
 
 
 @pytest.mark.parametrize(
     "picture",
-    [MASK // 255, MASK.astype(np.uint16) * 257, np.dstack([0 * MASK, 0 * MASK, MASK]), np.dstack([0 * MASK] * 3 + [MASK])],
+    [
+        MASK // 255,
+        MASK.astype(np.uint16) * 257,
+        np.dstack([0 * MASK, 0 * MASK, MASK]),
+        np.dstack([0 * MASK] * 3 + [MASK]),
+    ],
     ids=["ones", "16 bits", "red", "black on a layer"],
 )
 def test_a_mask_as_people_paint_it(frame, tmp_path, picture):
-    assert np.array_equal(Body(masked(tmp_path, picture)).mark(frame).views[0].ignored, MASK > 0)
+    assert np.array_equal(
+        RobotBody(masked(tmp_path, picture)).mark(frame).views[0].ignored, MASK > 0
+    )
 
 
 def test_bad_bodies(frame, tmp_path):
     for picture, message in ((255 - MASK, "make the body white"), (MASK[::2, ::2], "620x240")):
         with refused(message):
-            Body(masked(tmp_path, picture)).mark(frame)
-    for entry, message in (("camera=nowhere.png", "not exist"), (f"camera={__file__}", "decode"), ("rear=a.png", "rear")):
+            RobotBody(masked(tmp_path, picture)).mark(frame)
+    for entry, message in (
+        ("camera=nowhere.png", "not exist"),
+        (f"camera={__file__}", "decode"),
+        ("rear=a.png", "rear"),
+    ):
         with refused(message):
-            Body(Settings(ignore_masks=(entry,)))
+            RobotBody(Settings(ignore_masks=(entry,)))
     for text in ("1 2 3", "1 -1 -1 1 0 2", "-0,5 0,5 -1 1 0 2", "a b c d e f"):
         with refused("x_min x_max"):
             Settings(ego_box=text)

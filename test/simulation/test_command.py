@@ -7,12 +7,12 @@ import pytest
 from rosbags.rosbag2 import Reader
 
 from occ_perception.cli import simulate as command
-from occ_perception.errors import InputError
 from occ_perception.messages.clouds import read_cloud
 from occ_perception.messages.images import read_image
 from occ_perception.messages.objects import read_objects
 from occ_perception.messages.types import deserialize, stamp_of
 from occ_perception.simulation import Actor, Rig, simulate, street
+from occ_perception.support.errors import InputError
 
 
 def run(out, options):
@@ -30,7 +30,10 @@ def read_bag(folder):
 
 
 def test_the_bag_reads_back_with_its_truth(tmp_path):
-    run(tmp_path / "bag", "--seed 5 --frames 2 --rate 5 --width 320 --height 96 --fov 60 --beams 8 --camera-pitch 3")
+    run(
+        tmp_path / "bag",
+        "--seed 5 --frames 2 --rate 5 --width 320 --height 96 --fov 60 --beams 8 --camera-pitch 3",
+    )
     bag = read_bag(tmp_path / "bag")
     each_frame = [
         "/tf",
@@ -40,16 +43,28 @@ def test_the_bag_reads_back_with_its_truth(tmp_path):
         "/ground_truth/objects_3d",
         "/ground_truth/objects_2d",
     ]
-    assert {topic: len(messages) for topic, messages in bag.items()} == {"/tf_static": 1, **dict.fromkeys(each_frame, 2)}
+    assert {topic: len(messages) for topic, messages in bag.items()} == {
+        "/tf_static": 1,
+        **dict.fromkeys(each_frame, 2),
+    }
     rig = Rig(rate=5, width=320, height=96, fov_deg=60, beams=8, camera_pitch=math.radians(3))
     for index, (frame, truth) in enumerate(simulate(street(5, 0.4), rig, 2)):
-        cloud, info, image, boxes_3d, boxes_2d = messages = [bag[topic][index] for topic in each_frame[1:]]
+        cloud, info, image, boxes_3d, boxes_2d = messages = [
+            bag[topic][index] for topic in each_frame[1:]
+        ]
         assert {stamp_of(message) for message in messages} == {frame.stamp_ns}
         assert info.k[0] == pytest.approx(rig.lens.fx)
         np.testing.assert_array_equal(read_cloud(cloud), frame.scans[0].points[:, :3])
         assert np.abs(read_image(image).astype(int) - frame.views[0].image).mean() < 5
         for read, item in zip(read_objects(boxes_3d), truth, strict=True):
-            for name in ("track", "label", "visible_fraction", "truncation", "occluded_by", "moving"):
+            for name in (
+                "track",
+                "label",
+                "visible_fraction",
+                "truncation",
+                "occluded_by",
+                "moving",
+            ):
                 assert getattr(read, name) == getattr(item, name)
             assert read.box == pytest.approx(item.box)
         seen = {item.track: item.amodal_box2d.tolist() for item in truth if item.camera}
@@ -61,7 +76,12 @@ def test_several_cameras_and_no_lidar(tmp_path):
     run(tmp_path / "bag", "--frames 1 --width 32 --height 16 --beams 0 --cameras front=0 left=90")
     topics = ("camera_info", "image/compressed", "ground_truth/objects_2d")
     by_camera = {f"/{camera}/{topic}" for camera in ("front", "left") for topic in topics}
-    assert set(read_bag(tmp_path / "bag")) == {"/tf", "/tf_static", "/ground_truth/objects_3d", *by_camera}
+    assert set(read_bag(tmp_path / "bag")) == {
+        "/tf",
+        "/tf_static",
+        "/ground_truth/objects_3d",
+        *by_camera,
+    }
 
 
 @pytest.mark.parametrize(
@@ -99,7 +119,14 @@ def test_earlier_output_is_kept(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "changes", [{"kind": "tram"}, {"x": math.nan}, {"size": (4, 2)}, {"moves": (2, 1)}, {"mesh": np.zeros((4, 3))}]
+    "changes",
+    [
+        {"kind": "tram"},
+        {"x": math.nan},
+        {"size": (4, 2)},
+        {"moves": (2, 1)},
+        {"mesh": np.zeros((4, 3))},
+    ],
 )
 def test_a_bad_actor_is_one_line(changes):
     with pytest.raises(InputError, match=r"\A.+; .+\Z"):

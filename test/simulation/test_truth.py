@@ -21,7 +21,13 @@ def wall(y):
 
 def test_an_unhidden_car():
     (car,) = truth(CAR)
-    assert (car.track, car.label, car.visible_fraction, car.truncation, car.occluded_by) == ("0", "car", 1, 0, None)
+    assert (car.track, car.label, car.visible_fraction, car.truncation, car.occluded_by) == (
+        "0",
+        "car",
+        1,
+        0,
+        None,
+    )
     assert car.box == pytest.approx((12, 0, 0.72, 4.55, 1.8, 1.44, 0))
     assert car.box2d == pytest.approx(car.amodal_box2d)
 
@@ -54,7 +60,9 @@ def test_the_edge_of_the_image_truncates_and_does_not_hide():
 
 def test_an_object_is_described_by_the_camera_that_faces_it():
     cameras = (("front", 0.0), ("left", math.pi / 2))
-    ahead, left, behind = truth(CAR, Actor("pedestrian", 0, 8), Actor("bus", -20, 0), cameras=cameras)
+    ahead, left, behind = truth(
+        CAR, Actor("pedestrian", 0, 8), Actor("bus", -20, 0), cameras=cameras
+    )
     assert (ahead.camera, left.camera, behind.camera) == ("front", "left", None)
     assert (behind.truncation, behind.visible_fraction, behind.amodal_box2d) == (1, None, None)
 

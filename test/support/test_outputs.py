@@ -23,7 +23,9 @@ def kitti(tmp_path_factory):
 
 
 @pytest.mark.parametrize("storage", ["sqlite3", "mcap"])
-@pytest.mark.parametrize("name", ["job#7/bag", "why?/bag", "a%20b/50%", "x/bag#1?mode=memory", "[é] *"])
+@pytest.mark.parametrize(
+    "name", ["job#7/bag", "why?/bag", "a%20b/50%", "x/bag#1?mode=memory", "[é] *"]
+)
 def test_a_bag_may_have_any_name(kitti, tmp_path, name, storage):
     assert main(["convert", str(kitti), "--out", str(tmp_path / name), "--storage", storage]) == 0
     assert len(list(open_recording(tmp_path / name))) == 2
@@ -38,23 +40,34 @@ def test_the_working_folder_stays_itself(kitti, tmp_path, monkeypatch):
 
 def in_own_mounts(script, *arguments):
     """A shell script that may mount what it likes, which nothing else sees."""
-    if not shutil.which("unshare") or subprocess.call(["unshare", "--mount", "true"], stderr=subprocess.DEVNULL):
+    if not shutil.which("unshare") or subprocess.call(
+        ["unshare", "--mount", "true"], stderr=subprocess.DEVNULL
+    ):
         pytest.skip("this user may not mount")
     command = ["unshare", "--mount", "sh", "-ec", script, "sh", sys.executable, *arguments]
     return subprocess.run(command, capture_output=True, text=True, check=False)
 
 
 def test_an_empty_volume_takes_the_output(kitti, tmp_path):
-    script = 'mount -t tmpfs none "$3"; mkdir "$3/lost+found"; "$1" -m occ_perception convert "$2" --out "$3"; ls -A "$3"'
+    script = (
+        'mount -t tmpfs none "$3"; mkdir "$3/lost+found"; '
+        '"$1" -m occ_perception convert "$2" --out "$3"; ls -A "$3"'
+    )
     done = in_own_mounts(script, kitti, tmp_path)
     assert done.returncode == 0, done.stderr
-    assert {*done.stdout.splitlines()[1:]} == {"lost+found", "metadata.yaml", f"{tmp_path.name}.db3"}
+    assert {*done.stdout.splitlines()[1:]} == {
+        "lost+found",
+        "metadata.yaml",
+        f"{tmp_path.name}.db3",
+    }
 
 
 @pytest.mark.parametrize("command", ["run", "annotate", "doctor", "train boxes"])
 def test_a_read_only_volume_is_refused_before_the_input_is_read(kitti, tmp_path, command):
     done = in_own_mounts(
-        f'mount -t tmpfs -o ro none "$3"; "$1" -m occ_perception {command} "$2" --out "$3"', kitti, tmp_path
+        f'mount -t tmpfs -o ro none "$3"; "$1" -m occ_perception {command} "$2" --out "$3"',
+        kitti,
+        tmp_path,
     )
     assert done.returncode == 2
     assert done.stderr.startswith("error: cannot write to")
@@ -82,14 +95,18 @@ def test_finished_work_is_kept_if_its_place_has_been_taken(tmp_path):
 
 
 def test_work_that_cannot_be_repeated_outlives_a_failure(tmp_path):
-    with pytest.raises(OSError, match="full"), new_folder(tmp_path / "out", keep_unfinished=True) as folder:
+    with (
+        pytest.raises(OSError, match="full"),
+        new_folder(tmp_path / "out", keep_unfinished=True) as folder,
+    ):
         folder.write_text("an hour's drive")
         raise OSError("the disk is full")
     assert folder.read_text() == "an hour's drive"
 
 
 def test_no_single_bad_byte_changes_what_a_cache_gives(tmp_path):
-    cache, outputs = OutputCache(tmp_path), [np.arange(12.0).reshape(3, 4), np.ones(2, "f4")]
+    cache = OutputCache(tmp_path)
+    outputs = [np.arange(12.0).reshape(3, 4), np.ones(2, "f4")]
     cache.remember((), [], lambda: outputs)
     (entry,) = tmp_path.iterdir()
     whole = entry.read_bytes()
@@ -97,4 +114,6 @@ def test_no_single_bad_byte_changes_what_a_cache_gives(tmp_path):
         for flip in (0x01, 0x80, 0xFF):
             entry.write_bytes(whole[:place] + bytes([whole[place] ^ flip]) + whole[place + 1 :])
             recalled = cache.recall((), [])
-            assert recalled is None or [a.tolist() for a in recalled] == [a.tolist() for a in outputs], place
+            assert recalled is None or [a.tolist() for a in recalled] == [
+                a.tolist() for a in outputs
+            ], place

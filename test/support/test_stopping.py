@@ -44,7 +44,9 @@ def command(args):
 simulate.main = command
 sys.exit(main(["simulate", "--out", "unused"]))
 """
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=60, check=False)
+    done = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, timeout=60, check=False
+    )
     assert (done.returncode, done.stderr) == (130, "")
 
 
@@ -53,7 +55,7 @@ def test_an_engines_build_ends_with_its_command(street_bag, tmp_path, stop):
     command = [*COMMAND, "run", street_bag, "--out", tmp_path / "out", "--profile", "lidar"]
     empty_cache = os.environ | {"OCC_PERCEPTION_CACHE": str(tmp_path / "cache")}
     with subprocess.Popen(command, env=empty_cache, start_new_session=True) as run:
-        wait_for(lambda: any("models.builder" in words for words in running_in(run.pid)))
+        wait_for(lambda: any("runtimes.builder" in words for words in running_in(run.pid)))
         run.send_signal(stop)
         wait_for(lambda: not running_in(run.pid), 10)
     assert not list(tmp_path.glob("cache/*.engine"))
@@ -61,7 +63,9 @@ def test_an_engines_build_ends_with_its_command(street_bag, tmp_path, stop):
 
 def test_ctrl_c_in_a_terminal_ends_the_workers_quietly():
     command = [*COMMAND, "bench", "--cases", "two_cue"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True) as bench:
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as bench:
         wait_for(lambda: any("spawn_main" in words for words in running_in(bench.pid)))
         os.killpg(bench.pid, signal.SIGINT)
         said = bench.stderr.read()

@@ -14,14 +14,17 @@ from models.box_files import SIZES, backbone_folder
 from occ_perception import Settings
 from occ_perception.datasets.table import Table
 from occ_perception.geometry.projection import image_boxes
-from occ_perception.models.box_model import BoxEstimator
-from occ_perception.models.box_spec import MODELS
+from occ_perception.models.boxes.estimator import BoxEstimator
+from occ_perception.models.boxes.spec import MODELS
 from occ_perception.simulation import Actor, Rig, Scene, simulate
-from occ_perception.training import boxes, progress
-from occ_perception.training.box_examples import _examples
-from occ_perception.training.box_measures import given_boxes, labels_in
+from occ_perception.training import progress
+from occ_perception.training.boxes import train as boxes
+from occ_perception.training.boxes.examples import _examples
+from occ_perception.training.boxes.measures import given_boxes, labels_in
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch has no NVIDIA GPU, so nothing trained on one")
+pytestmark = pytest.mark.skipif(
+    not torch.cuda.is_available(), reason="PyTorch has no NVIDIA GPU, so nothing trained on one"
+)
 STEPS = 200
 
 
@@ -29,7 +32,9 @@ STEPS = 200
 def test_it_learns_on_cuda_through_an_interruption(model, tmp_path, monkeypatch, capsys):
     cars = [Actor("saloon", 12 + 2 * i, 7 - 3 * i, 1.1 * i, look=i) for i in range(6)]
     frame, truth = next(simulate(Scene(cars), Rig(beams=0), 1))
-    view, step, times = frame.views[0], boxes._Learner.step, []
+    view = frame.views[0]
+    step = boxes._Learner.step
+    times = []
     table = labels_in(view, Table.from_objects([truth]))
     whole = image_boxes(table.box, view.camera, view.output_from_camera)[0]
     table = replace(table, amodal_box2d=whole, pixel_ratio=table.visible_fraction)
@@ -49,9 +54,19 @@ def test_it_learns_on_cuda_through_an_interruption(model, tmp_path, monkeypatch,
         boxes.train_boxes(*arguments)
     losses = boxes.train_boxes(*arguments)
     with capsys.disabled():
-        print(f"\n{model} on {torch.cuda.get_device_name()}: {1e3 * np.median(np.diff(times)):.1f} ms a step; loss {losses}")
+        print(
+            f"\n{model} on {torch.cuda.get_device_name()}: "
+            f"{1e3 * np.median(np.diff(times)):.1f} ms a step; loss {losses}"
+        )
     assert len(times) == STEPS + 1 and losses["after"] < 0.3 * losses["before"]
-    estimator = BoxEstimator(Settings(box_model=tmp_path / "model", runtime="torch", full_extent_boxes=True))
-    found = np.array([box for box, _ in estimator(replace(view, detections=given_boxes(table))).estimates.values()])
+    estimator = BoxEstimator(
+        Settings(box_model=tmp_path / "model", runtime="torch", full_extent_boxes=True)
+    )
+    found = np.array(
+        [
+            box
+            for box, _ in estimator(replace(view, detections=given_boxes(table))).estimates.values()
+        ]
+    )
     assert np.median(np.hypot(*(found - table.box)[:, :2].T)) < 1
     assert np.median(np.cos(found[:, 6] - table.box[:, 6])) > 0.95

@@ -1,0 +1,1 @@
+"""Labels as datasets to train on, and as a video to review."""

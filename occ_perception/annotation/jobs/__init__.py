@@ -1,0 +1,1 @@
+"""Many recordings: workers, resuming, and the output folder."""

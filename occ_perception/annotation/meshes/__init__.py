@@ -1,0 +1,1 @@
+"""Textured shapes and meshes, aligned by image matches."""

@@ -1,0 +1,1 @@
+"""One shape, fitted to all observations of a track."""

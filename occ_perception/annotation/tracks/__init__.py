@@ -1,0 +1,1 @@
+"""Whole tracks: linked, smoothed and judged."""

@@ -1,1 +1,0 @@
-"""Times each stage and interface beside its baseline, in one run."""

@@ -1,0 +1,1 @@
+"""Figures as people read them: a page, a table and a sheet to mark."""

@@ -1,0 +1,1 @@
+"""The commands that measure the project itself: `study`, `ablate` and `bench`."""

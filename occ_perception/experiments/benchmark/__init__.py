@@ -1,0 +1,1 @@
+"""`bench`: each stage and interface, timed beside its baseline."""

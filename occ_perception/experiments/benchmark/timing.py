@@ -1,0 +1,110 @@
+"""Measurements, each made in a process of its own, and the table of them."""
+
+import resource
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from occ_perception.support.children import Worker
+
+_T = TypeVar("_T")
+_PERCENTILES = (50, 95, 99)
+
+
+@dataclass(frozen=True)
+class Row:
+    """One thing that was timed."""
+
+    name: str
+    milliseconds: Sequence[float] = ()
+    baseline: str = ""
+    """The name of the row that it is compared with."""
+    peak_mb: float | None = None
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+def timed(work: Callable[[_T], object], items: Iterable[_T], warm: int = 1) -> list[float]:
+    """The milliseconds of each call but the first few."""
+    times = []
+    for item in items:
+        started = time.perf_counter()
+        work(item)
+        times.append(1e3 * (time.perf_counter() - started))
+    return times[warm:]
+
+
+def apart(measure: Callable[..., list[Row]], *arguments: Any) -> list[Row]:
+    """Measure in a new process, so that no case's threads or memory count against another.
+
+    The first row gets its peak.
+    """
+    with closing(Worker()) as worker:
+        return worker.call(_with_peak, measure, *arguments)
+
+
+def _with_peak(measure: Callable[..., list[Row]], *arguments: Any) -> list[Row]:
+    first, *rest = measure(*arguments)
+    return [
+        replace(
+            first,
+            peak_mb=first.peak_mb or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        ),
+        *rest,
+    ]
+
+
+def summary(rows: Sequence[Row]) -> list[dict[str, Any]]:
+    """Each row's figures. A ratio is of medians."""
+    medians = {row.name: float(np.median(row.milliseconds)) for row in rows if row.milliseconds}
+    return [
+        {
+            "name": row.name,
+            "samples": len(row.milliseconds),
+            **{
+                f"p{p}_ms": float(np.percentile(row.milliseconds, p)) if row.milliseconds else None
+                for p in _PERCENTILES
+            },
+            "peak_mb": row.peak_mb,
+            "baseline": row.baseline or None,
+            "ratio": medians[row.baseline] / medians[row.name]
+            if {row.name, row.baseline} <= medians.keys()
+            else None,
+            "facts": row.facts,
+        }
+        for row in rows
+    ]
+
+
+def table(rows: Sequence[Row]) -> str:
+    """For a terminal."""
+
+    def cell(value: float | None, digits: int) -> str:
+        return f"{'' if value is None else f'{value:.{digits}f}':>9}"
+
+    width = max(len(row.name) for row in rows)
+    lines = [
+        " " * width
+        + "".join(f"{title:>9}" for title in ("samples", "p50 ms", "p95 ms", "p99 ms", "peak MB"))
+    ]
+    for row in summary(rows):
+        numbers = (
+            cell(row["samples"], 0)
+            + "".join(cell(row[f"p{p}_ms"], 1) for p in _PERCENTILES)
+            + cell(row["peak_mb"], 0)
+        )
+        ratio = (
+            "" if row["ratio"] is None else f"  {row['ratio']:.1f}x as fast as {row['baseline']}"
+        )
+        lines.append(f"{row['name']:<{width}}{numbers}{ratio}".rstrip())
+        if row["facts"]:
+            lines.append(
+                "    "
+                + "; ".join(
+                    f"{name.replace('_', ' ')}: {value}" for name, value in row["facts"].items()
+                )
+            )
+    return "\n".join(lines)

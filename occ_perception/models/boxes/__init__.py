@@ -1,0 +1,1 @@
+"""The optional network that gives 3D boxes from one camera."""

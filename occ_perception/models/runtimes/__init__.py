@@ -1,0 +1,1 @@
+"""What runs a network: TensorRT, OpenVINO or PyTorch, and their cached, checked engines."""

@@ -1,0 +1,1 @@
+"""Results on disk: writing a run's folder, and reading ours and other detectors'."""

@@ -1,0 +1,1 @@
+"""The nodes. Each is a `BaseNode` made of parts."""

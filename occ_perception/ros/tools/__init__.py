@@ -1,0 +1,1 @@
+"""Commands that join a ROS graph: `demo`, `doctor`, `replay` and `rviz`."""

@@ -1,0 +1,1 @@
+"""Ray casting for simulated cameras and LiDARs."""

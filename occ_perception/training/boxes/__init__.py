@@ -1,0 +1,1 @@
+"""`train boxes`: a box model learns from labels."""

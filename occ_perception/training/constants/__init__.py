@@ -1,0 +1,1 @@
+"""Fit the constants in fitted.json to labelled data, with cross-validation by drive."""

@@ -1,0 +1,1 @@
+"""`train depth`: a depth network learns from LiDAR."""
