@@ -1,4 +1,4 @@
-"""Print the simulator's occlusion figures in docs/results.md: python tools/measure_simulator.py
+"""Print the simulator's occlusion figures for docs/results.md: python tools/measure_simulator.py
 CAR.gltf ..."""
 
 import sys

@@ -71,18 +71,18 @@ class Measurements:
         self._figures = cache(self._measure)
 
     def value(self, row: Row, metric: str, digits: int = 2, group: str = "all") -> str:
-        """One figure as text, or a dash where there are too few labels for it."""
+        """One figure as text, or n/a where there are too few labels for it."""
         data, variant, label = row
         figure = self._figures(data, variant).get(Key(label, metric, group))
-        return "–" if figure is None or figure.value is None else f"{figure.value:.{digits}f}"
+        return "n/a" if figure is None or figure.value is None else f"{figure.value:.{digits}f}"
 
     def with_interval(self, row: Row, metric: str, group: str) -> str:
         """A percentage, with its 95% interval."""
         data, variant, label = row
         figure = self._figures(data, variant)[Key(label, metric, group)]
         if figure.value is None:
-            return "–"
-        return f"{figure.value:.1f} ({figure.low:.0f}–{figure.high:.0f})"
+            return "n/a"
+        return f"{figure.value:.1f} ({figure.low:.0f} to {figure.high:.0f})"
 
     def title(self, row: Row) -> list[str]:
         """The first cells of a row."""
@@ -160,7 +160,7 @@ def speed(data: Path, scratch: Path) -> str:
     rows = []
     for row in json.loads(file.read_bytes()):
         if row["samples"]:
-            ratio = f"{row['ratio']:.1f}×" if row["ratio"] else ""
+            ratio = f"{row['ratio']:.1f}x" if row["ratio"] else ""
             rows.append(
                 [row["name"].strip(), f"{row['p50_ms']:.1f}", f"{row['p99_ms']:.1f}", ratio]
             )
@@ -179,7 +179,7 @@ def frames(data: Path) -> str:
 def _ranges(numbers: Sequence[int]) -> str:
     firsts = [number for number in numbers if number - 1 not in numbers]
     lasts = [number for number in numbers if number + 1 not in numbers]
-    return ", ".join(f"{a}" if a == b else f"{a}–{b}" for a, b in zip(firsts, lasts, strict=True))
+    return ", ".join(f"{a}" if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True))
 
 
 def main() -> None:
