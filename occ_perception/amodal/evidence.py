@@ -99,9 +99,8 @@ def candidates(
     for k in rows:
         u, v, depth = returns[k, U], returns[k, V], returns[k, DEPTH]
         is_free = (returns[k, OVER_GROUND] > OFF_GROUND) & (not claimed[k])
-        is_within = (
-            (depth > near) & (depth < far) & (u > left) & (u < right) & (v > top) & (v < bottom)
-        )
+        is_in_box = (u > left) & (u < right) & (v > top) & (v < bottom)
+        is_within = is_in_box & (depth > near) & (depth < far)
         if is_free & is_within:
             slot = _voxel_slot(returns, k, 1 / voxel)
             kept[count] = k

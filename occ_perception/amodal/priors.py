@@ -58,9 +58,8 @@ def likeliest(prior: Prior, box: Array) -> tuple[int, float]:
         a = length - prior.means[k, 0]
         b = width - prior.means[k, 1]
         c = height - prior.means[k, 2]
-        cost = (
-            0.5 * (p[k, 0, 0] * a * a + p[k, 1, 1] * b * b + p[k, 2, 2] * c * c) + prior.offsets[k]
-        )
+        squares = p[k, 0, 0] * a * a + p[k, 1, 1] * b * b + p[k, 2, 2] * c * c
+        cost = 0.5 * squares + prior.offsets[k]
         cost += p[k, 0, 1] * a * b + p[k, 0, 2] * a * c + p[k, 1, 2] * b * c
         if cost < lowest:
             best = k

@@ -26,6 +26,7 @@ from occ_perception.annotation.window import Window
 from occ_perception.data.classes import related
 from occ_perception.data.frames import Frame
 from occ_perception.data.objects import Object
+from occ_perception.geometry.columns import LENGTH
 from occ_perception.occlusion.scorer import Scorer
 from occ_perception.support.arrays import Array
 
@@ -86,11 +87,9 @@ class WindowAnnotator:
         free = list(earlier)
         catalogue = self._refiner.catalogue
         for track in sorted(self.tracks, key=lambda track: track not in self.kept):
-            rivals = [
-                e
-                for e in free
-                if self._core.start in track.span and related(catalogue[e["class"]], track.kind)
-            ]
+            rivals = []
+            if self._core.start in track.span:
+                rivals = [each for each in free if related(catalogue[each["class"]], track.kind)]
             shares = [
                 overlap(np.array(entry["box"]), track.box(self._core.start)) for entry in rivals
             ]
@@ -108,17 +107,18 @@ class WindowAnnotator:
 
     def carried_on(self) -> list[dict[str, Any]]:
         """What the next window must know of the tracks that reach its first frame."""
-        return [
-            {
-                "name": t.name,
-                "class": t.kind.label,
-                "moving": t.moving,
-                "box": t.box(self._core.stop).tolist(),
-            }
-            | {"error": float(np.sqrt(t.covariance[3, 3]))}
-            for t in self.tracks
-            if self._core.stop in t.span
-        ]
+        entries = []
+        for track in self.tracks:
+            if self._core.stop in track.span:
+                entry = {
+                    "name": track.name,
+                    "class": track.kind.label,
+                    "moving": track.moving,
+                    "box": track.box(self._core.stop).tolist(),
+                    "error": float(np.sqrt(track.covariance[LENGTH, LENGTH])),
+                }
+                entries.append(entry)
+        return entries
 
     def align(
         self, sequence: str = "", asset_folder: Path | None = None, continued: Sequence[str] = ()

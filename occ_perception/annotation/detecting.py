@@ -57,9 +57,8 @@ class FrameDetector:
         built-in classes.
         """
         frame, key = self._body.mark(frame), is_key_frame(frame, last_stamp_ns)
-        spared = index % 2 == 1 and (
-            frame.standalone or frame.stamp_ns - (last_stamp_ns or 0) > KEY_PERIOD_NS
-        )
+        is_far_apart = frame.standalone or frame.stamp_ns - (last_stamp_ns or 0) > KEY_PERIOD_NS
+        spared = index % 2 == 1 and is_far_apart
         if path is not None and (kept := read_arrays(path)):
             parts: Any = [
                 [kept.get(f"{name}{i}") for name in ("boxes", "scores", "classes", "masks")]
@@ -128,9 +127,8 @@ class FrameDetector:
 
     def _masked(self, image: Array, found: Detections, focal: float) -> Detections:
         trusted = (found.scores >= _MASKED_SCORE) | np.isin(found.classes, list(self.novel))
-        rows = np.flatnonzero(
-            trusted & (found.boxes[:, BOTTOM] - found.boxes[:, TOP] > _MASKED_HEIGHT * focal)
-        )
+        heights = found.boxes[:, BOTTOM] - found.boxes[:, TOP]
+        rows = np.flatnonzero(trusted & (heights > _MASKED_HEIGHT * focal))
         masks: Any = self.networks.segmenter(image, found[rows]).masks
         return replace(found, masks=np.append(0, rows + 1).astype(np.uint16)[masks])
 
@@ -147,9 +145,8 @@ def _with(frame: Frame, every: list[Detections]) -> Frame:
 def _joined(known: Detections, new: Detections) -> Detections:
     """A new class does not take an object that the detector is sure of, or a piece of a vehicle."""
     inside = intersection_2d(new.boxes, known.boxes) > 0.9 * area_2d(new.boxes)[:, None]
-    lower_edge = abs(new.boxes[:, None, 3] - known.boxes[:, BOTTOM]) < 0.1 * (
-        known.boxes[:, BOTTOM] - known.boxes[:, TOP]
-    )
+    heights = known.boxes[:, BOTTOM] - known.boxes[:, TOP]
+    lower_edge = abs(new.boxes[:, None, BOTTOM] - known.boxes[:, BOTTOM]) < 0.1 * heights
     taken = (iou_2d(new.boxes, known.boxes) > _SAME) | (
         inside & lower_edge & np.isin(known.classes, VEHICLES)
     )

@@ -66,12 +66,8 @@ class ExampleFinder:
         crops = (
             image[top:bottom, left:right] for left, top, right, bottom in boxes.round().astype(int)
         )
-        likeness = np.array(
-            [(self._examples @ self.describe(crop)).max(axis=1) for crop in crops]
-        ).reshape(-1, len(self._names))
+        by_crop = [(self._examples @ self.describe(crop)).max(axis=1) for crop in crops]
+        likeness = np.reshape(by_crop, (-1, len(self._names)))
         rows = np.flatnonzero(likeness.max(axis=1) >= self._least)
-        return Detections(
-            boxes[rows],
-            likeness[rows].max(axis=1),
-            tuple(self._names[likeness[row].argmax()] for row in rows),
-        )
+        classes = tuple(self._names[likeness[row].argmax()] for row in rows)
+        return Detections(boxes[rows], likeness[rows].max(axis=1), classes)

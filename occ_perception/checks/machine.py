@@ -30,15 +30,9 @@ def machine_lines() -> Iterator[tuple[str, str]]:
             source = "apt's python3-libnvinfer and " if from_apt else ""
             yield f"runtime {name}", f"not installed; it comes with {source}the '{extra}' extra"
         else:
-            yield (
-                f"runtime {name}",
-                _version(modules[0])
-                + (
-                    ", but it needs an NVIDIA GPU"
-                    if name == "tensorrt" and not has_nvidia_gpu()
-                    else ""
-                ),
-            )
+            lacks_gpu = name == "tensorrt" and not has_nvidia_gpu()
+            remark = ", but it needs an NVIDIA GPU" if lacks_gpu else ""
+            yield f"runtime {name}", _version(modules[0]) + remark
 
 
 def _version(module: str) -> str:

@@ -61,9 +61,8 @@ def in_image(view: View, points: Array, output_from_lidar: Array) -> tuple[Array
     with np.errstate(all="ignore"):
         optical = apply(inverse(view.output_from_camera) @ output_from_lidar, points[:, :3])
         pixels = view.camera.project(optical)
-    inside = (pixels >= 0).all(axis=1) & (
-        pixels <= (view.camera.width - 1, view.camera.height - 1)
-    ).all(axis=1)
+    last_pixel = (view.camera.width - 1, view.camera.height - 1)
+    inside = ((pixels >= 0) & (pixels <= last_pixel)).all(axis=1)
     inside &= (optical[:, 2] > 0) & points[:, :3].any(axis=1)
     return pixels[inside], optical[inside, 2]
 

@@ -95,10 +95,8 @@ def _describe(view: View) -> str:
         if optics is not None and optics.turns
         else []
     )
-    yaw, pitch = (
-        round(math.degrees(angle))
-        for angle in (math.atan2(left, ahead), math.atan2(-up, math.hypot(ahead, left)))
-    )
+    yaw = round(math.degrees(math.atan2(left, ahead)))
+    pitch = round(math.degrees(math.atan2(-up, math.hypot(ahead, left))))
     return (
         f"{', '.join(words)}; {_place(view.frame_id, view.output_from_camera)}, "
         f"looking {yaw} degrees left and {pitch} down"

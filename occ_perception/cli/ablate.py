@@ -61,10 +61,8 @@ def main(args: argparse.Namespace) -> None:
             Path(scratch),
             {name: VARIANTS[name] for name in names},
         ):
-            cells = (
-                ("-" if row[column] is None else f"{row[column]:.3f}").rjust(len(column))
-                for column in columns
-            )
+            texts = {name: "-" if row[name] is None else f"{row[name]:.3f}" for name in columns}
+            cells = (text.rjust(len(name)) for name, text in texts.items())
             print(f"{row['variant']:{_WIDTH}}", *cells, sep="  ", flush=True)
             rows.append(row)
         folder.mkdir()

@@ -131,7 +131,7 @@ def main(args: argparse.Namespace) -> None:
 
     require("annotation", "annotate", "imageio_ffmpeg", "trimesh", "PIL")
     from occ_perception.annotation.jobs.batch import annotate, describe
-    from occ_perception.annotation.jobs.workers import Cluster, Here, LocalWorkers
+    from occ_perception.annotation.jobs.workers import Cluster, Here, LocalWorkers, Workers
 
     job = _job(args)
     settings = read_settings(args)
@@ -159,13 +159,11 @@ def main(args: argparse.Namespace) -> None:
                 failed += 1
                 print(f"error: {path}: {describe(error)}", file=sys.stderr)
         alone = sum(len(output.parts) for output in outputs) < 2 or (args.jobs == 1 and not several)
-        workers = (
-            Cluster(args.ray, args.jobs)
-            if args.ray is not None
-            else Here()
-            if alone
-            else LocalWorkers(args.jobs)
-        )
+        workers: Workers
+        if args.ray is not None:
+            workers = Cluster(args.ray, args.jobs)
+        else:
+            workers = Here() if alone else LocalWorkers(args.jobs)
         for output, facts, faults in annotate(outputs, workers):
             if facts is not None:
                 what = (
@@ -305,10 +303,11 @@ def _named(paths: list[Path]) -> dict[str, Path]:
     """Each input once, by its own name. Where that is shared, a mark of its path follows."""
     names = {path: path.name if path.is_dir() else path.stem for path in map(_absolute, paths)}
     uses = Counter(names.values())
-    return {
-        name + (f"-{hashlib.sha256(bytes(path)).hexdigest()[:6]}" if uses[name] > 1 else ""): path
-        for path, name in names.items()
-    }
+    distinct = {}
+    for path, name in names.items():
+        suffix = f"-{hashlib.sha256(bytes(path)).hexdigest()[:6]}" if uses[name] > 1 else ""
+        distinct[name + suffix] = path
+    return distinct
 
 
 def _lock(folder: Path, locks: ExitStack) -> None:

@@ -222,11 +222,8 @@ def open_input(
             raise InputError(
                 f"{path} is a dataset, with calibration files of its own; leave out --calibration"
             )
-        recording = (
-            recording
-            if clip == Clip() or isinstance(recording, Bag)
-            else clip.of_dataset(recording)
-        )
+        if clip != Clip() and not isinstance(recording, Bag):
+            recording = clip.of_dataset(recording)
     settings = settings.updated(
         {"cameras": recording.cameras, "lidars": recording.lidars if settings.lidars else ()}
     )

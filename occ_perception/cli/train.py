@@ -147,11 +147,9 @@ def open_labelled(args: argparse.Namespace) -> tuple["Corpus", "Measurer"]:
     check_least(args, images=1, steps=1, seed=0)
     options.check_models(args.detector_model, args.mask_model, args.depth_model)
     require("export", "training", "torch", "transformers", "timm")
-    paths = (
-        args.input
-        if args.labels
-        else [folder for path in args.input for folder in label_folders(path)]
-    )
+    paths = args.input
+    if not args.labels:
+        paths = [folder for path in args.input for folder in label_folders(path)]
     folders = args.labels or [None] * len(paths)
     if len(folders) != len(paths):
         raise InputError(

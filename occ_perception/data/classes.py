@@ -133,8 +133,6 @@ def _mesh_shape(path: Path) -> tuple[Shape, Triple]:
     size = np.ptp(points, axis=0)
     if not 0.05 <= size.min() <= size.max() <= 100:
         raise InputError(f"the mesh {path} measures {np.round(size, 3)}; save it in metres")
-    return Shape.around((points - points.min(axis=0)) / size - 0.5), (
-        float(size[0]),
-        float(size[1]),
-        float(size[2]),
-    )
+    length, width, height = map(float, size)
+    in_unit_box = (points - points.min(axis=0)) / size - 0.5
+    return Shape.around(in_unit_box), (length, width, height)

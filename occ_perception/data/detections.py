@@ -30,9 +30,8 @@ class Detections:
 
     def __getitem__(self, rows: Array) -> "Detections":
         """Some of the rows, without masks."""
-        return Detections(
-            self.boxes[rows], self.scores[rows], tuple(self.classes[row] for row in rows)
-        )
+        classes = tuple(self.classes[row] for row in rows)
+        return Detections(self.boxes[rows], self.scores[rows], classes)
 
     def __len__(self) -> int:
         return len(self.classes)

@@ -15,16 +15,16 @@ from occ_perception.support.arrays import Array
 
 def has_sound_box(item: Object) -> bool:
     """Whether it has a finite score, and a finite 3D box of some size."""
-    return item.box is not None and bool(
-        np.isfinite(item.box.sum() + item.score) and item.box[SIZE].min() > 0
-    )
+    if item.box is None:
+        return False
+    return bool(np.isfinite(item.box.sum() + item.score) and item.box[SIZE].min() > 0)
 
 
 def has_area(box: Array | None) -> bool:
     """Whether this is a finite image box of some size."""
-    return box is not None and bool(
-        0 < box[RIGHT] - box[LEFT] < np.inf and 0 < box[BOTTOM] - box[TOP] < np.inf
-    )
+    if box is None:
+        return False
+    return bool(0 < box[RIGHT] - box[LEFT] < np.inf and 0 < box[BOTTOM] - box[TOP] < np.inf)
 
 
 def detections_in(optics: Optics | None, found: Detections) -> Detections:
@@ -48,11 +48,9 @@ def detections_out(optics: Optics | None, found: Detections) -> Detections:
 
 def objects_out(optics: Optics | None, objects: Iterable[Object]) -> list[Object]:
     """One camera's objects, with their image boxes in its published pixels."""
-    return (
-        list(objects)
-        if optics is None
-        else _moved(objects, lambda boxes: optics.rectified.clip(optics.boxes_out(boxes)))
-    )
+    if optics is None:
+        return list(objects)
+    return _moved(objects, lambda boxes: optics.rectified.clip(optics.boxes_out(boxes)))
 
 
 def objects_in(optics: Optics | None, objects: Iterable[Object]) -> list[Object]:

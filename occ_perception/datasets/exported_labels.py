@@ -76,9 +76,8 @@ def _on_source_frames(labels: Labels, path: Path) -> Labels:
             output_from[RECTIFIED] = np.array(row["output_from_rectified"]) @ BODY_FROM_OPTICAL.T
         if key.frame_id not in output_from:
             return None
-        labels_from_output = (
-            np.eye(4) if is_kitti else labels.placing(row["place"], labels.frames[row["place"]])
-        )
+        place = row["place"]
+        labels_from_output = np.eye(4) if is_kitti else labels.placing(place, labels.frames[place])
         return labels_from_output @ output_from[key.frame_id]
 
     def recording() -> Any:

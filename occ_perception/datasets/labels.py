@@ -13,7 +13,7 @@ from occ_perception.datasets.keys import FrameKey
 from occ_perception.datasets.recording import Recording, frames_at
 from occ_perception.datasets.table import Table
 from occ_perception.geometry.boxes import contains
-from occ_perception.geometry.columns import CENTRE, SIZE, X
+from occ_perception.geometry.columns import CENTRE, SIZE, XY, X
 from occ_perception.geometry.transforms import apply
 from occ_perception.support.arrays import Array
 from occ_perception.support.errors import InputError
@@ -74,11 +74,10 @@ class Labels:
                 yield indices[place], FrameKey.of(frame), frame.scans
         else:
             records = {record.key: record for record in recording.records}
-            yield from (
-                (i, key, records[key].scans())
-                for i in indices
-                if (key := self.frames[i]) in records
-            )
+            for index in indices:
+                key = self.frames[index]
+                if key in records:
+                    yield index, key, records[key].scans()
 
 
 def points_in(boxes: Array, scans: Sequence[Scan], boxes_from_output: Array) -> Array:
@@ -90,9 +89,8 @@ def points_in(boxes: Array, scans: Sequence[Scan], boxes_from_output: Array) -> 
         x, y = np.ascontiguousarray(scan.points[:, :2].T)
         for row in np.flatnonzero(~np.isnan(counts)):
             reach = float(np.linalg.norm(boxes[row, SIZE])) / 2 + 2 * _MARGIN
-            near = (abs(x - float(centres[row, 0])) < reach) & (
-                abs(y - float(centres[row, 1])) < reach
-            )
+            centre_x, centre_y = map(float, centres[row, XY])
+            near = (abs(x - centre_x) < reach) & (abs(y - centre_y) < reach)
             counts[row] += contains(
                 boxes[row], apply(transform, scan.points[near, :3]), _MARGIN
             ).sum()

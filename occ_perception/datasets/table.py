@@ -99,12 +99,8 @@ class Table:
     def join(cls, tables: Sequence["Table"]) -> "Table":
         """One after another."""
         tables = tables or [cls.of(0)]
-        return cls(
-            **{
-                name: np.concatenate([getattr(table, name) for table in tables])
-                for name in vars(tables[0])
-            }
-        )
+        columns = {name: [getattr(table, name) for table in tables] for name in vars(tables[0])}
+        return cls(**{name: np.concatenate(parts) for name, parts in columns.items()})
 
     @property
     def cameras(self) -> tuple[str, ...]:
@@ -130,10 +126,8 @@ class Table:
     def objects(self) -> list[Object]:
         """The rows as objects."""
         names = {spec.name for spec in fields(Object)}
-        return [
-            Object(**{"track": "", **{key: row[key] for key in row.keys() & names}})
-            for row in self.rows()
-        ]
+        values = ({key: row[key] for key in row.keys() & names} for row in self.rows())
+        return [Object(**{"track": "", **each}) for each in values]
 
     def by_frame(self, frames: int) -> list[Array]:
         """The rows of each of so many frames."""

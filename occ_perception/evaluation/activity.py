@@ -28,9 +28,9 @@ class Spread:
     @classmethod
     def of(cls, values: Array) -> "Spread | None":
         """None if there are none."""
-        return (
-            cls(len(values), *np.quantile(values, (0.5, 0.95, 1)).tolist()) if len(values) else None
-        )
+        if not len(values):
+            return None
+        return cls(len(values), *np.quantile(values, (0.5, 0.95, 1)).tolist())
 
 
 @dataclass(frozen=True)

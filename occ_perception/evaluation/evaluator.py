@@ -99,10 +99,9 @@ def evaluate(
     names = _class_names(truth.table, is_nuscenes(truth.table) and not classes)
     for each, place in zip(every, places, strict=True):
         table = placed(each, place, shared, labels)
-        found = Side.of(
-            merged(in_nuscenes_terms(table) if is_nuscenes(truth.table) else table, classes or {}),
-            sequences,
-        )
+        if is_nuscenes(truth.table):
+            table = in_nuscenes_terms(table)
+        found = Side.of(merged(table, classes or {}), sequences)
         cases = [Cases(name, truth, found, bootstrap.objects) for name in names]
         assessments.append(
             Assessment(each, activity_of(each), _figures(cases, truth, found, bootstrap), cases)
@@ -132,11 +131,8 @@ def _figures(classes: list[Cases], truth: Side, found: Side, bootstrap: Bootstra
 
 def _class_names(labels: Table, benchmark: bool) -> list[str]:
     """The most frequent first."""
-    names = (
-        list(RANGES)
-        if benchmark
-        else [name for name in np.unique(labels.label).tolist() if name != DONT_CARE]
-    )
+    labelled = [name for name in np.unique(labels.label).tolist() if name != DONT_CARE]
+    names = list(RANGES) if benchmark else labelled
     return sorted(names, key=lambda name: -int((labels.label == name).sum()))
 
 

@@ -64,10 +64,8 @@ class Figure:
             return self if self.value is None else other
         draws = self.draws - other.draws
         finite = draws[1:][np.isfinite(draws[1:])]
-        p_value = min(
-            1.0,
-            2 * (min(int((finite <= 0).sum()), int((finite >= 0).sum())) + 1) / (len(finite) + 1),
-        )
+        rarer_side = min(int((finite <= 0).sum()), int((finite >= 0).sum()))
+        p_value = min(1.0, 2 * (rarer_side + 1) / (len(finite) + 1))
         return Figure.of(
             draws, min(self.cases, other.cases), min(self.objects, other.objects), p_value
         )

@@ -51,9 +51,9 @@ def recalibrate(
     folds = np.unique(units, return_inverse=True)[1] % _FOLDS
     for fold in (folds == number for number in range(_FOLDS)):
         held_out[fold] = expit(np.polyval(_fit(raw[~fold], occluded[~fold]), raw[fold]))
-    return Recalibration(
-        gain, bias, *(float(np.mean((values - occluded) ** 2)) for values in (predicted, held_out))
-    )
+    before = float(np.mean((predicted - occluded) ** 2))
+    after = float(np.mean((held_out - occluded) ** 2))
+    return Recalibration(gain, bias, before, after)
 
 
 def _fit(raw: Array, occluded: Array) -> list[float]:

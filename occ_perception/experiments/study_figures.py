@@ -49,9 +49,9 @@ def _mean(figures: Sequence[Figure], shares: Array) -> Figure:
     draws = np.array([figure.draws for figure in figures])
     if (draws == draws[0]).all():  # which keeps an exact interval
         return figures[0]
-    return Figure.of(
-        (draws * shares).sum(axis=0), min(f.cases for f in figures), min(f.objects for f in figures)
-    )
+    cases = min(figure.cases for figure in figures)
+    objects = min(figure.objects for figure in figures)
+    return Figure.of((draws * shares).sum(axis=0), cases, objects)
 
 
 def summary(

@@ -26,11 +26,10 @@ from occ_perception.support.arrays import Array
 _UNIT_CORNERS = 0.5 * np.array(
     [[x, y, z] for z in (-1, 1) for x, y in ((1, 1), (1, -1), (-1, -1), (-1, 1))]
 )
-EDGES = (
-    [(i, (i + 1) % 4) for i in range(4)]
-    + [(4 + i, 4 + (i + 1) % 4) for i in range(4)]
-    + [(i, i + 4) for i in range(4)]
-)
+_FOOT_EDGES = [(0, 1), (1, 2), (2, 3), (3, 0)]
+_TOP_EDGES = [(4, 5), (5, 6), (6, 7), (7, 4)]
+_UPRIGHT_EDGES = [(0, 4), (1, 5), (2, 6), (3, 7)]
+EDGES = _FOOT_EDGES + _TOP_EDGES + _UPRIGHT_EDGES
 """Pairs of indices into `corners`."""
 _NOTHING = 1e-11
 """Lengths and areas under this are rounding error."""
@@ -38,18 +37,16 @@ _NOTHING = 1e-11
 
 def area_2d(boxes: Array) -> Array:
     """The area of each image box."""
-    return np.maximum(boxes[..., RIGHT] - boxes[..., LEFT], 0) * np.maximum(
-        boxes[..., BOTTOM] - boxes[..., TOP], 0
-    )
+    width = np.maximum(boxes[..., RIGHT] - boxes[..., LEFT], 0)
+    height = np.maximum(boxes[..., BOTTOM] - boxes[..., TOP], 0)
+    return width * height
 
 
 def shared_area_2d(a: Array, b: Array) -> Array:
     """The area that each image box shares with its partner."""
-    return np.maximum(
-        np.minimum(a[..., BOTTOM_RIGHT], b[..., BOTTOM_RIGHT])
-        - np.maximum(a[..., TOP_LEFT], b[..., TOP_LEFT]),
-        0,
-    ).prod(axis=-1)
+    top_left = np.maximum(a[..., TOP_LEFT], b[..., TOP_LEFT])
+    bottom_right = np.minimum(a[..., BOTTOM_RIGHT], b[..., BOTTOM_RIGHT])
+    return np.maximum(bottom_right - top_left, 0).prod(axis=-1)
 
 
 def paired_iou_2d(a: Array, b: Array) -> Array:
@@ -112,9 +109,9 @@ def contains(box: Array, points: Array, margin: float = 0.0) -> Array:
     """Which points lie in the box, once its footprint has grown by the margin on each side."""
     offset = points[..., :3] - box[..., CENTRE]
     flat = (offset[..., 0] + 1j * offset[..., 1]) * np.exp(-1j * box[..., YAW])
-    within = (abs(flat.real) <= box[..., LENGTH] / 2 + margin) & (
-        abs(flat.imag) <= box[..., WIDTH] / 2 + margin
-    )
+    within_length = abs(flat.real) <= box[..., LENGTH] / 2 + margin
+    within_width = abs(flat.imag) <= box[..., WIDTH] / 2 + margin
+    within = within_length & within_width
     return within & (abs(offset[..., 2]) <= box[..., HEIGHT] / 2)
 
 
@@ -132,10 +129,8 @@ def shared_footprint(a: Array, b: Array) -> Array:
     half = b[..., None, 3:5] / 2
     runs = np.roll(starts, -1, axis=-2) - starts
     slopes = np.where(abs(runs) > _NOTHING, runs, np.inf)
-    bends = np.concatenate(
-        [np.zeros_like(starts[..., :1]), (half - starts) / slopes, (-half - starts) / slopes],
-        axis=-1,
-    )
+    crossings = (half - starts) / slopes, (-half - starts) / slopes
+    bends = np.concatenate([np.zeros_like(starts[..., :1]), *crossings], axis=-1)
     points = starts[..., None, :] + np.sort(bends.clip(0, 1))[..., None] * runs[..., None, :]
     x, y = np.moveaxis(
         points.clip(-half[..., None, :], half[..., None, :]).reshape(*starts.shape[:-2], 20, 2),
@@ -149,16 +144,11 @@ def shared_footprint(a: Array, b: Array) -> Array:
 def paired_iou_3d(a: Array, b: Array) -> tuple[Array, Array]:
     """Intersection over union of each 3D box with its partner: as solids, and from above."""
     area = shared_footprint(a, b)
-    rise = np.minimum(
-        (a[..., HEIGHT] + b[..., HEIGHT]) / 2 - abs(a[..., Z] - b[..., Z]),
-        np.minimum(a[..., HEIGHT], b[..., HEIGHT]),
-    )
-    return (
-        _over_union(
-            area * np.maximum(rise, 0), a[..., SIZE].prod(axis=-1), b[..., SIZE].prod(axis=-1)
-        ),
-        _over_union(area, a[..., FOOTPRINT].prod(axis=-1), b[..., FOOTPRINT].prod(axis=-1)),
-    )
+    interlocking = (a[..., HEIGHT] + b[..., HEIGHT]) / 2 - abs(a[..., Z] - b[..., Z])
+    rise = np.minimum(interlocking, np.minimum(a[..., HEIGHT], b[..., HEIGHT]))
+    volumes = a[..., SIZE].prod(axis=-1), b[..., SIZE].prod(axis=-1)
+    areas = a[..., FOOTPRINT].prod(axis=-1), b[..., FOOTPRINT].prod(axis=-1)
+    return _over_union(area * np.maximum(rise, 0), *volumes), _over_union(area, *areas)
 
 
 def footprint_overlap(a: Array, b: Array) -> float:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from occ_perception.geometry.camera import Camera
-from occ_perception.geometry.columns import BOTTOM, LEFT, RIGHT, TOP
+from occ_perception.geometry.columns import XY, X, Y
 from occ_perception.geometry.transforms import rigid
 from occ_perception.support.arrays import Array
 
@@ -134,11 +134,9 @@ def quarter_turns(up: Array) -> int:
 
     A camera that looks straight down has none.
     """
-    return (
-        round(math.atan2(up[0], -up[1]) / (math.pi / 2)) % 4
-        if math.hypot(up[0], up[1]) > _STEEP
-        else 0
-    )
+    if not math.hypot(up[X], up[Y]) > _STEEP:
+        return 0
+    return round(math.atan2(up[X], -up[Y]) / (math.pi / 2)) % 4
 
 
 def turned_pose(turns: int) -> Array:
@@ -153,9 +151,8 @@ def _turned(image: Array, turns: int) -> Array:
 def _turned_boxes(boxes: Array, camera: Camera, turns: int) -> Array:
     for turn in range(turns):
         last = (camera.width, camera.height)[turn % 2] - 1
-        boxes = np.column_stack(
-            [boxes[:, TOP], last - boxes[:, RIGHT], boxes[:, BOTTOM], last - boxes[:, LEFT]]
-        )
+        left, top, right, bottom = boxes.T
+        boxes = np.column_stack([top, last - right, bottom, last - left])
     return boxes
 
 
@@ -181,11 +178,8 @@ def _undistort(lens: Lens, rectified: Camera, raw: Array, margin: float) -> Arra
     for _ in range(_STEPS):
         here, grown = np.split(_distort(lens, rectified, np.vstack([boxes, boxes + _OUTWARD])), 2)
         before = boxes
-        boxes = np.clip(
-            boxes + (raw - here) / np.maximum((grown - here) * _OUTWARD, _LEAST_SLOPE),
-            low,
-            high,
-        )
+        slopes = np.maximum((grown - here) * _OUTWARD, _LEAST_SLOPE)
+        boxes = np.clip(boxes + (raw - here) / slopes, low, high)
         if abs(boxes - before).max() < _SETTLED:
             break
     return boxes
@@ -220,9 +214,8 @@ def _outward_map(lens: Lens, rectified: Camera, shape: tuple[int, ...]) -> Array
     per_pixel = np.array([rectified.width / shape[1], rectified.height / shape[0]])
     axes = (np.linspace(0, side - 1, count) for side, count in zip(shape[::-1], _GRID, strict=True))
     raw = np.tile((np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, 2) + 0.5) * per_pixel - 0.5, 2)
-    grid = (
-        (_undistort(lens, rectified, raw, _GRID_MARGIN)[:, :2] + 0.5) / per_pixel - 0.5
-    ).reshape(*_GRID[::-1], 2)
+    undistorted = _undistort(lens, rectified, raw, _GRID_MARGIN)[:, XY]
+    grid = ((undistorted + 0.5) / per_pixel - 0.5).reshape(*_GRID[::-1], 2)
     planes = [
         zoom(grid[..., axis], np.divide(shape, _GRID[::-1]), np.float32, order=1, mode="nearest")
         for axis in (0, 1)

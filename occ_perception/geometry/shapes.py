@@ -53,11 +53,8 @@ class Shape:
         rows: list[tuple[float, ...]] = [(1, 0, 0, x), (-1, 0, 0, x), (0, 1, 0, y), (0, -1, 0, y)]
         rows += [(0, 0, 1, belt), (0, 0, -1, -floor)]
         rows += [(belt - nose, 0, run, (belt - nose) * x + run * nose)]
-        rows += [
-            (i * cut_y, j * cut_x, 0, cut_y * x + cut_x * (y - cut_y))
-            for i in (1, -1)
-            for j in (1, -1)
-        ]
+        corner_offset = cut_y * x + cut_x * (y - cut_y)
+        rows += [(i * cut_y, j * cut_x, 0, corner_offset) for i in (1, -1) for j in (1, -1)]
         rise = 0.5 - belt
         for a, b, low, high in (
             (-1, 0, -self.base[0], -self.roof[0]),
@@ -75,13 +72,13 @@ class Shape:
         """The corners of the lower and of the upper part."""
         lower_centre = (0, 0, (self.clearance + self.nose) / 2 - 0.5)
         upper_centre = ((sum(self.base[:2]) + sum(self.roof[:2])) / 4, 0, self.belt / 2)
-        lower, upper = (
-            HalfspaceIntersection(planes * (1, 1, 1, -1), np.array(centre, float)).intersections
-            for planes, centre in (
-                (self.planes[:LOWER_PLANES], lower_centre),
-                (self.planes[LOWER_PLANES:], upper_centre),
-            )
-        )
+        halfspaces = self.planes * (1, 1, 1, -1)
+        lower = HalfspaceIntersection(
+            halfspaces[:LOWER_PLANES], np.array(lower_centre, float)
+        ).intersections
+        upper = HalfspaceIntersection(
+            halfspaces[LOWER_PLANES:], np.array(upper_centre, float)
+        ).intersections
         return lower, upper
 
     @cached_property

@@ -92,9 +92,9 @@ def entry(solid: Array, x: F, y: F, z: F) -> F:
     """Where origin + t (x, y, z) first enters an aimed solid, or MISS."""
     lower_in, lower_out = passage(solid, 0, LOWER_PLANES, x, y, z)
     upper_in, upper_out = passage(solid, LOWER_PLANES, PLANES, x, y, z)
-    return min(
-        lower_in if lower_in < lower_out else MISS, upper_in if upper_in < upper_out else MISS
-    )
+    lower = lower_in if lower_in < lower_out else MISS
+    upper = upper_in if upper_in < upper_out else MISS
+    return min(lower, upper)
 
 
 @kernel
@@ -145,7 +145,6 @@ def _row(projection: Array, i: int, box: Array, cos: float, sin: float) -> tuple
 def in_footprint(box: Array, cos: float, sin: float, x: float, y: float, margin: float) -> bool:
     """Whether the footprint, grown by `margin`, holds the point."""
     dx, dy = x - box[X], y - box[Y]
-    return (
-        abs(cos * dx + sin * dy) < box[LENGTH] / 2 + margin
-        and abs(cos * dy - sin * dx) < box[WIDTH] / 2 + margin
-    )
+    along = abs(cos * dx + sin * dy)
+    across = abs(cos * dy - sin * dx)
+    return along < box[LENGTH] / 2 + margin and across < box[WIDTH] / 2 + margin

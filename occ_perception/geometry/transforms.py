@@ -46,10 +46,9 @@ def tilt(a: Array, b: Array) -> float:
 def interpolate(start: Array, end: Array, fraction: float) -> Array:
     """The transform that far from `start` to `end`; beyond 1 the motion carries on."""
     turn = cv2.Rodrigues(start[:3, :3].T @ end[:3, :3])[0]
-    return rigid(
-        start[:3, :3] @ cv2.Rodrigues(turn * fraction)[0],
-        start[:3, 3] + fraction * (end - start)[:3, 3],
-    )
+    rotation = start[:3, :3] @ cv2.Rodrigues(turn * fraction)[0]
+    translation = start[:3, 3] + fraction * (end - start)[:3, 3]
+    return rigid(rotation, translation)
 
 
 class TransformTree:
@@ -100,14 +99,9 @@ class TransformTree:
     def known_until(self, target: str, source: str) -> float:
         """The newest stamp at which a lookup needs no extrapolation."""
         links = set(self.ancestors(target)) ^ set(self.ancestors(source))
-        return min(
-            (
-                self._history[c][0][-1]
-                for c in links
-                if c in self._history and c not in self._static
-            ),
-            default=np.inf,
-        )
+        moving = (links & self._history.keys()) - self._static.keys()
+        histories = [self._history[child] for child in moving]
+        return min((stamps[-1] for stamps, _ in histories), default=np.inf)
 
     def lookup(self, target: str, source: str, stamp_ns: int) -> Array | None:
         """`target_from_source` at that time, or None where the tree cannot say."""
@@ -145,6 +139,5 @@ class TransformTree:
         at = min(at, len(stamps) - 1)
         if stamps[at] == stamp_ns:
             return poses[at]
-        return interpolate(
-            poses[at - 1], poses[at], (stamp_ns - stamps[at - 1]) / (stamps[at] - stamps[at - 1])
-        )
+        fraction = (stamp_ns - stamps[at - 1]) / (stamps[at] - stamps[at - 1])
+        return interpolate(poses[at - 1], poses[at], fraction)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from occ_perception.geometry.columns import X, Z
 from occ_perception.geometry.optics import Optics
 from occ_perception.geometry.transforms import TransformTree, tilt
 from occ_perception.messages.calibration import as_rectified, read_camera_info
@@ -70,9 +71,9 @@ class Cameras:
     def frame(self, name: str, message: Message) -> str:
         """The frame of a camera's message, or else of its camera info: some detectors copy only the
         stamp."""
-        return frame_of(message) or (
-            frame_of(self._entries[name][-1].message) if name in self else ""
-        )
+        if frame_of(message) or name not in self:
+            return frame_of(message)
+        return frame_of(self._entries[name][-1].message)
 
     def optics(
         self, name: str, message: Message, image: Array | None = None
@@ -128,11 +129,14 @@ class Cameras:
         key = len(frames), offset.tobytes()
         if self._siblings.get(frame, (None,))[0] != key:
             poses = (self.tree.lookup(frame, other, 0) for other in frames)
-            found = any(
-                tilt(pose[:3, 0], np.eye(3)[0]) + tilt(pose[:3, 2], np.eye(3)[2]) < _PARALLEL
-                and np.linalg.norm(pose[:3, 3] + offset) < _SAME_BASELINE * np.linalg.norm(offset)
-                for pose in poses
-                if pose is not None
-            )
+            found = any(_is_left_camera(pose, offset) for pose in poses if pose is not None)
             self._siblings[frame] = key, found
         return self._siblings[frame][1]
+
+
+def _is_left_camera(pose: Array, offset: Array) -> bool:
+    """Whether a frame is parallel to the camera's, and one baseline away from it."""
+    axes = np.eye(3)
+    turn = tilt(pose[:3, X], axes[X]) + tilt(pose[:3, Z], axes[Z])
+    miss = np.linalg.norm(pose[:3, 3] + offset)
+    return bool(turn < _PARALLEL and miss < _SAME_BASELINE * np.linalg.norm(offset))

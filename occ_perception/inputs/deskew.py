@@ -5,6 +5,7 @@ import numpy as np
 from occ_perception.geometry.transforms import TransformTree, inverse
 from occ_perception.messages.sweeps import read_point_times
 from occ_perception.messages.types import Message, frame_of, stamp_of
+from occ_perception.scene.sweep import transformed
 from occ_perception.support.arrays import Array
 from occ_perception.support.jit import compiled
 
@@ -46,16 +47,6 @@ def move_points(points: Array, places: Array, poses: Array) -> None:
         if (x != 0 or y != 0 or z != 0) and -1 < places[k] < len(poses):
             i = min(max(int(places[k]), 0), len(poses) - 2)
             for axis in range(3):
-                before = (
-                    poses[i, axis, 0] * x
-                    + poses[i, axis, 1] * y
-                    + poses[i, axis, 2] * z
-                    + poses[i, axis, 3]
-                )
-                after = (
-                    poses[i + 1, axis, 0] * x
-                    + poses[i + 1, axis, 1] * y
-                    + poses[i + 1, axis, 2] * z
-                    + poses[i + 1, axis, 3]
-                )
+                before = transformed(poses[i], axis, x, y, z)
+                after = transformed(poses[i + 1], axis, x, y, z)
                 points[k, axis] = before + (after - before) * (places[k] - i)

@@ -10,6 +10,7 @@ import numpy as np
 
 from occ_perception.data.detections import Detections
 from occ_perception.geometry.boxes import area_2d
+from occ_perception.geometry.columns import BOTTOM_RIGHT, TOP_LEFT
 from occ_perception.messages.images import read_image
 from occ_perception.messages.types import Message, stamp_of
 from occ_perception.models.detection.masks import Mask, paint
@@ -62,11 +63,8 @@ class Follower:
         recent = [
             old for old in self._pictures if 0 < picture.stamp_ns - old.stamp_ns <= _OLDEST_NS
         ]
-        self._pictures = recent + (
-            [picture]
-            if not recent or picture.stamp_ns - recent[-1].stamp_ns >= _LEAST_GAP_NS
-            else []
-        )
+        is_due = not recent or picture.stamp_ns - recent[-1].stamp_ns >= _LEAST_GAP_NS
+        self._pictures = [*recent, picture] if is_due else recent
 
     def anchor(self, picture: Picture, found: Detections) -> None:
         """Take the detector's result."""
@@ -104,9 +102,8 @@ def follow(found: Detections, before: Array, after: Array, extent: tuple[int, ..
         return found
     scale = np.divide(extent, before.shape[::-1])
     boxes = found.boxes.astype(float)
-    starts = (
-        (boxes[:, None, :2] + _GRID * (boxes[:, None, 2:] - boxes[:, None, :2])) / scale
-    ).astype(np.float32)
+    sizes = boxes[:, None, BOTTOM_RIGHT] - boxes[:, None, TOP_LEFT]
+    starts = ((boxes[:, None, TOP_LEFT] + _GRID * sizes) / scale).astype(np.float32)
     ends, sound = _flow(before, after, starts)
     returned, sound_back = _flow(after, before, ends)
     sound &= sound_back & (np.linalg.norm(returned - starts, axis=-1) < _ROUND_TRIP_PIXELS)
@@ -132,11 +129,8 @@ def follow(found: Detections, before: Array, after: Array, extent: tuple[int, ..
 
     def mask_of(row: int) -> Mask:
         left, top, right, bottom = found.boxes[rows[row]].astype(int)
-        return (
-            (masks[top : bottom + 1, left : right + 1] == rows[row] + 1) - np.float32(0.5),
-            moved[row],
-            moved[row],
-        )
+        is_own = masks[top : bottom + 1, left : right + 1] == rows[row] + 1
+        return is_own - np.float32(0.5), moved[row], moved[row]
 
     return replace(
         result, masks=paint(moved, range(len(moved)), mask_of, (masks.shape[0], masks.shape[1]))

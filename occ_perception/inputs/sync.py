@@ -199,14 +199,12 @@ class Synchroniser:
             stamp = leads[sensor].stamp if of_camera else bundle.stamp_ns
             at = self._index(stream, stamp)
             queue = self._queues[stream]
-            settled = at and stamp - queue[at - 1].stamp <= min(
-                skew, _NEAR_ENOUGH * queue[at - 1].period
-            )
-            best = min(
-                queue[max(at - 1, 0) : at + (not settled)],
-                key=lambda entry: abs(entry.stamp - stamp),
-                default=None,
-            )
+            settled = False
+            if at:
+                earlier = queue[at - 1]
+                settled = stamp - earlier.stamp <= min(skew, _NEAR_ENOUGH * earlier.period)
+            candidates = queue[max(at - 1, 0) : at if settled else at + 1]
+            best = min(candidates, key=lambda entry: abs(entry.stamp - stamp), default=None)
             if best is not None and abs(best.stamp - stamp) <= skew:
                 bundle.messages[stream] = best.message
                 used[stream] = best
@@ -225,9 +223,9 @@ class Synchroniser:
 
     def _may_be_needed(self, old: _Queued, new: _Queued) -> bool:
         """Frames from before a jump back are still under way for a while."""
-        return new.stamp - _KEEP_NS < old.stamp <= new.stamp or (
-            old.stamp - new.stamp > 0 and new.arrival - old.arrival < 2 * self._timeout
-        )
+        if old.stamp <= new.stamp:
+            return new.stamp - old.stamp < _KEEP_NS
+        return new.arrival - old.arrival < 2 * self._timeout
 
     def _outlives(self, entry: _Queued, taken: _Queued, stamp: int) -> bool:
         """Whether a later frame could take this message.
@@ -240,13 +238,12 @@ class Synchroniser:
 
     def _gaps(self, streams: Sequence[Stream], first: _Queued) -> dict[Stream, int]:
         newest = {stream: self._newest[stream] for stream in streams if stream in self._newest}
-        return {
-            stream: min(
-                (entry.stamp - first.stamp for entry in (last, *self._queues[stream])), key=abs
-            )
-            for stream, last in newest.items()
-            if last.arrival > first.arrival - _DELIVERING_SECONDS
-        }
+        gaps = {}
+        for stream, last in newest.items():
+            if last.arrival > first.arrival - _DELIVERING_SECONDS:
+                entries = (last, *self._queues[stream])
+                gaps[stream] = min((entry.stamp - first.stamp for entry in entries), key=abs)
+        return gaps
 
     def _index(self, stream: Stream, stamp: int) -> int:
         return bisect_left(self._queues[stream], stamp, key=lambda entry: entry.stamp)

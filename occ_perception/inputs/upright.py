@@ -133,9 +133,8 @@ class Upright:
         }
         best = lidar
         if rivals:
-            areas = {lidar: _CLEARLY * _ground_area(points, _Z)} | {
-                f: _ground_area(points, up) for f, up in rivals.items()
-            }
+            areas = {lidar: _CLEARLY * _ground_area(points, _Z)}
+            areas |= {frame: _ground_area(points, up) for frame, up in rivals.items()}
             if not any(areas.values()):
                 return
             best = max(areas, key=areas.__getitem__)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from occ_perception.geometry.camera import Camera
+from occ_perception.geometry.columns import Z
 from occ_perception.geometry.optics import Lens, Optics
 from occ_perception.geometry.transforms import TransformTree, rigid
 from occ_perception.messages.types import CAMERA_INFO, TF, Message, frame_of, header, new, stamp_of
@@ -90,11 +91,9 @@ def as_rectified(message: Message) -> Message:
 
 
 def _projection(message: Message) -> Array:
-    return (
-        np.reshape(message.p, (3, 4))
-        if np.any(message.p)
-        else np.column_stack([np.reshape(message.k, (3, 3)), np.zeros(3)])
-    )
+    if np.any(message.p):
+        return np.reshape(message.p, (3, 4))
+    return np.column_stack([np.reshape(message.k, (3, 3)), np.zeros(3)])
 
 
 def _windowed(message: Message, matrix: Array) -> Array:
@@ -106,11 +105,9 @@ def _windowed(message: Message, matrix: Array) -> Array:
 
 
 def _is_rotation(matrix: Array) -> bool:
-    return bool(
-        (abs(matrix) < 2).all()
-        and np.allclose(matrix @ matrix.T, np.eye(3), atol=0.01)
-        and matrix[2, 2] > 0.5
-    )
+    if not (abs(matrix) < 2).all():
+        return False
+    return bool(np.allclose(matrix @ matrix.T, np.eye(3), atol=0.01) and matrix[Z, Z] > 0.5)
 
 
 def camera_info_message(head: Message, camera: Camera) -> Message:

@@ -101,9 +101,8 @@ def obstacles_message(header: Message, objects: Iterable[Object]) -> Message:
     for box in (item.box for item in objects if item.box is not None and has_sound_box(item)):
         is_near = np.hypot(*box[XY]) - np.hypot(*box[FOOTPRINT]) / 2 < _COSTMAP_RANGE
         spacing = _NEAR_SPACING if is_near else _FAR_SPACING
-        along, across = (
-            np.linspace(-0.5, 0.5, int(np.ceil(side / spacing)) + 1) for side in box[FOOTPRINT]
-        )
+        counts = np.ceil(box[FOOTPRINT] / spacing).astype(int) + 1
+        along, across = (np.linspace(-0.5, 0.5, count) for count in counts)
         grids.append(
             place(np.stack(np.meshgrid(along, across, [0.0]), axis=-1).reshape(-1, 3), box)
         )

@@ -10,7 +10,7 @@ from occ_perception.data.objects import Object
 from occ_perception.data.published import has_sound_box
 from occ_perception.drawing.style import caption, colour
 from occ_perception.geometry.boxes import EDGES, corners
-from occ_perception.geometry.columns import HEIGHT, SIZE
+from occ_perception.geometry.columns import HEIGHT, SIZE, Z
 from occ_perception.messages.calibration import vector
 from occ_perception.messages.objects import box_pose
 from occ_perception.messages.types import MARKERS, Message, new
@@ -70,13 +70,10 @@ def _parts(item: Object, marker: Callable[..., Message]) -> Iterator[Message]:
             color=fill,
         )
     letters = new("geometry_msgs/msg/Vector3", x=_SPACE_WIDTH, z=_TEXT_HEIGHT)
+    above = top.copy()
+    above[Z] += _TEXT_HEIGHT * len(text.splitlines())
     yield marker(
-        ns="captions",
-        type=_TEXT,
-        pose=box_pose(top + np.eye(7)[2] * _TEXT_HEIGHT * len(text.splitlines())),
-        scale=letters,
-        color=ink,
-        text=text,
+        ns="captions", type=_TEXT, pose=box_pose(above), scale=letters, color=ink, text=text
     )
     if item.moving and item.velocity is not None:
         ends = [vector("Point", top), vector("Point", top[:3] + item.velocity)]

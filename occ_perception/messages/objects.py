@@ -122,18 +122,12 @@ def box_pose(box: Array) -> Message:
 
 def objects_2d_message(header: Message, objects: Iterable[Object]) -> Message:
     """A Detection2DArray of the amodal boxes of those objects that lie in the image."""
-    detections = [
-        _detection_2d(
-            header,
-            item.amodal_box2d,
-            [_entry(item.label, item.score), *_measures(item)],
-            item.track,
-        )
-        for item in objects
-        if item.amodal_box2d is not None
-        and has_area(item.amodal_box2d)
-        and math.isfinite(item.score)
-    ]
+    detections = []
+    for item in objects:
+        box = item.amodal_box2d
+        if box is not None and has_area(box) and math.isfinite(item.score):
+            results = [_entry(item.label, item.score), *_measures(item)]
+            detections.append(_detection_2d(header, box, results, item.track))
     return new(DETECTIONS_2D, header=header, detections=detections)
 
 
@@ -177,9 +171,8 @@ def read_detections(message: Message, class_names: Mapping[str, str]) -> Detecti
             & (boxes[:, BOTTOM_RIGHT] > boxes[:, TOP_LEFT]).all(axis=1)
         )
     ] = np.nan
-    return Detections(
-        boxes, np.array([score for _, score in best]), tuple(name for name, _ in best)
-    )
+    scores = np.array([score for _, score in best])
+    return Detections(boxes, scores, tuple(name for name, _ in best))
 
 
 def _best_class(detection: Message, class_names: Mapping[str, str]) -> tuple[str, float]:
@@ -221,9 +214,8 @@ def _read_box(bbox: Message) -> Array:
 
 
 def _detection_2d(header: Message, box: Array, results: list[Message], track: str) -> Message:
-    position = new(
-        "vision_msgs/msg/Point2D", x=(box[LEFT] + box[RIGHT]) / 2, y=(box[TOP] + box[BOTTOM]) / 2
-    )
+    x, y = (box[TOP_LEFT] + box[BOTTOM_RIGHT]) / 2
+    position = new("vision_msgs/msg/Point2D", x=x, y=y)
     centre = new("vision_msgs/msg/Pose2D", position=position)
     bbox = new(
         "vision_msgs/msg/BoundingBox2D",
@@ -241,11 +233,8 @@ def _entry(name: str, score: float, **pose: Any) -> Message:
 
 
 def _measures(item: Object) -> list[Message]:
-    entries = [
-        _entry(key, value)
-        for key in _NUMBERS
-        if (value := getattr(item, key)) is not None and math.isfinite(value)
-    ]
+    numbers = {key: getattr(item, key) for key in _NUMBERS}
+    entries = [_entry(key, n) for key, n in numbers.items() if n is not None and math.isfinite(n)]
     entries += [
         _entry(f"{key}={text}", 1.0) for key in _TEXTS if (text := getattr(item, key)) is not None
     ]

@@ -144,11 +144,9 @@ def _default(node: Nodetype, details: Any) -> Any:
     if node == Nodetype.BASE:
         return "" if details[0] == "string" else np.dtype(details[0]).type(0).item()
     (item_node, item), length = details
-    return (
-        np.zeros(length * (node == Nodetype.ARRAY), item[0])
-        if item_node == Nodetype.BASE and item[0] != "string"
-        else []
-    )
+    if item_node != Nodetype.BASE or item[0] == "string":
+        return []
+    return np.zeros(length if node == Nodetype.ARRAY else 0, item[0])
 
 
 def topic_as_sent(topic: str, message: Message) -> str:

@@ -99,9 +99,8 @@ class Detector(Network):
             _MASKS_ONLY
         ):  # these score a query by how sure its mask is, too
             inside = patches > 0
-            probabilities *= (
-                (logistic(patches) * inside).sum((1, 2)) / np.maximum(inside.sum((1, 2)), 1)
-            )[:, None]
+            certainty = (logistic(patches) * inside).sum((1, 2)) / np.maximum(inside.sum((1, 2)), 1)
+            probabilities *= certainty[:, None]
         return Candidates(
             corners, probabilities, softmax, lambda row: patch_mask(patches[row], boxes[row], size)
         )

@@ -70,11 +70,11 @@ class Checkpoint:
         else:
             local = path.is_dir()
             path = fetch(name)
-            revision = (
-                _content_hash(sorted(f for pattern in _FILES for f in path.glob(pattern)))
-                if local
-                else path.name
-            )
+            revision = path.name
+            if local:
+                revision = _content_hash(
+                    sorted(file for each in _FILES for file in path.glob(each))
+                )
         config = read_json(path / "config.json")
         preprocessor = read_json(path / "preprocessor_config.json")
         return cls(name, path, revision, config, preprocessor, exported)
@@ -130,11 +130,9 @@ def fetch(name_or_dir: str | Path, more_files: Sequence[str] = ()) -> Path:
 
 def _cached_snapshot(name: str) -> Path | None:
     config = huggingface_hub.try_to_load_from_cache(name, "config.json")
-    return (
-        Path(config).parent
-        if isinstance(config, str) and not _missing_file(Path(config).parent)
-        else None
-    )
+    if not isinstance(config, str) or _missing_file(Path(config).parent):
+        return None
+    return Path(config).parent
 
 
 def _download(name: str, more_files: Sequence[str]) -> Path:
@@ -175,11 +173,9 @@ def _discreet() -> Iterator[None]:
 
 def _missing_file(folder: Path) -> str | None:
     index = folder / "model.safetensors.index.json"
-    weights = (
-        sorted(set(read_json(index).get("weight_map", {}).values()))
-        if index.is_file()
-        else ["model.safetensors"]
-    )
+    weights = ["model.safetensors"]
+    if index.is_file():
+        weights = sorted(set(read_json(index).get("weight_map", {}).values()))
     from_timm = (folder / "config.json").is_file() and b'"pretrained_cfg"' in (
         folder / "config.json"
     ).read_bytes()

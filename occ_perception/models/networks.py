@@ -121,8 +121,6 @@ class Networks:
 
 
 def _is_wanted(role: Role, settings: Settings) -> bool:
-    return (
-        uses_depth_network(settings)
-        if role == "depth"
-        else getattr(settings, MODEL_SETTINGS[role]) != "none"
-    )
+    if role == "depth":
+        return uses_depth_network(settings)
+    return getattr(settings, MODEL_SETTINGS[role]) != "none"

@@ -6,6 +6,7 @@ import numpy as np
 
 from occ_perception.config import Settings
 from occ_perception.data.detections import Detections
+from occ_perception.geometry.columns import BOTTOM_RIGHT, TOP_LEFT
 from occ_perception.models.detection.masks import paint, patch_mask
 from occ_perception.models.hub import Checkpoint
 from occ_perception.models.network import Network
@@ -34,9 +35,9 @@ class Segmenter(Network):
     def __call__(self, image: Array, found: Detections) -> Detections:
         size = (image.shape[0], image.shape[1])
         corners = found.boxes / np.tile(image.shape[1::-1], 2)
-        boxes = np.hstack(
-            [(corners[:, :2] + corners[:, 2:]) / 2, corners[:, 2:] - corners[:, :2]]
-        ).astype(np.float32)
+        centres = (corners[:, TOP_LEFT] + corners[:, BOTTOM_RIGHT]) / 2
+        sizes = corners[:, BOTTOM_RIGHT] - corners[:, TOP_LEFT]
+        boxes = np.hstack([centres, sizes]).astype(np.float32)
         patches: list[Array] = []
         for start in range(0, len(boxes), PROMPTS):
             batch = boxes[start : start + PROMPTS]

@@ -85,13 +85,7 @@ class ZeroShotDetector:
         padded = (max(height, width),) * 2 if family == "owlv2" else (height, width)
         boxes = corners_of(boxes, padded).clip(0, (width, height) * 2)
         best = scores.max(axis=1)
-        rows = [
-            row
-            for row in np.argsort(-best)[:_MOST]
-            if best[row] >= self._min_score and area_2d(boxes[row]) > 0
-        ]
-        return tidy(
-            Detections(
-                boxes[rows], best[rows], tuple(self._classes[scores[row].argmax()] for row in rows)
-            )
-        )
+        ranked = np.argsort(-best)[:_MOST]
+        rows = [row for row in ranked if best[row] >= self._min_score and area_2d(boxes[row]) > 0]
+        classes = tuple(self._classes[scores[row].argmax()] for row in rows)
+        return tidy(Detections(boxes[rows], best[rows], classes))

@@ -63,10 +63,11 @@ class Scorer:
     def occluding_points(self, scene: SensedScene, objects: Sequence[Object]) -> list[Array]:
         """For each object, the returns that the ray test found in front of it, as N x 3."""
         looks = [self.look(camera, objects) for camera in scene.cameras if objects]
-        return [
-            np.vstack([np.zeros((0, 3)), *(look.occluding_points(row) for look in looks)])
-            for row in range(len(objects))
-        ]
+        points = []
+        for row in range(len(objects)):
+            by_camera = [look.occluding_points(row) for look in looks]
+            points.append(np.vstack([np.zeros((0, 3)), *by_camera]))
+        return points
 
     def _score(self, camera: CameraScene, objects: Sequence[Object]) -> list[Object]:
         look = self.look(camera, objects)

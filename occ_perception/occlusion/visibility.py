@@ -204,9 +204,9 @@ def _mask_owner(seen: CameraReturns, masks: Array, u: float, v: float) -> int:
     height, width = masks.shape
     if height == 0:
         return SCENE
-    return (
-        int(masks[int((v + 0.5) / seen.height * height), int((u + 0.5) / seen.width * width)]) - 1
-    )
+    row = int((v + 0.5) / seen.height * height)
+    column = int((u + 0.5) / seen.width * width)
+    return int(masks[row, column]) - 1
 
 
 @kernel
@@ -343,9 +343,8 @@ def _filled(shares: Array, reach: int) -> Array:
             while share == _NO_RAY and step <= reach:
                 before = shares[a, max(b - step, 0)]
                 after = shares[a, min(b + step, GRID - 1)]
-                share = (
-                    max(before, after) if min(before, after) == _NO_RAY else (before + after) / 2
-                )
+                is_one_sided = min(before, after) == _NO_RAY
+                share = max(before, after) if is_one_sided else (before + after) / 2
                 step += 1
             filled[b, a] = share
     return filled

@@ -117,11 +117,9 @@ def _with_summary(results: Results, path: Path) -> Results:
             )
         settings = facts.get("settings", {})
         timed = facts.get("seconds") and facts.get("frames")
-        pace = (
-            {"whole run, per frame": np.array([1e3 * facts["seconds"] / facts["frames"]])}
-            if timed
-            else {}
-        )
+        pace = {}
+        if timed:
+            pace["whole run, per frame"] = np.array([1e3 * facts["seconds"] / facts["frames"]])
         calibration = _calibration(settings)
         source = Path(facts["input"]) if "input" in facts else None
     return replace(results, source=source, calibration=calibration, milliseconds=pace)
@@ -165,12 +163,9 @@ def _read_recording(path: Path, topic: str | None) -> Results:
 def _read_kitti(path: Path) -> Results:
     folder = path / "data" if (path / "data").is_dir() else path
     files = [("", path)] if path.is_file() else [("", file) for file in text_files(folder)]
-    files = files or [
-        (sub.name, file)
-        for sub in sorted(folder.iterdir())
-        if sub.is_dir()
-        for file in text_files(sub)
-    ]
+    if not files:
+        subfolders = filter(Path.is_dir, sorted(folder.iterdir()))
+        files = [(sub.name, file) for sub in subfolders for file in text_files(sub)]
     if not files:
         raise InputError(
             f"{path} holds no results; "
@@ -180,9 +175,8 @@ def _read_kitti(path: Path) -> Results:
     if next((rows[0][1][0].isdecimal() for rows in lines if rows), False):
         return _kitti_tracks(path, [file.stem for _, file in files], lines)
     keys = [FrameKey(file.stem, sequence or None, None, RECTIFIED) for sequence, file in files]
-    table = read_objects(
-        [row for rows in lines for row in rows], [i for i, rows in enumerate(lines) for _ in rows]
-    )
+    frame_of_row = [number for number, rows in enumerate(lines) for _ in rows]
+    table = read_objects([row for rows in lines for row in rows], frame_of_row)
     return Results(path.resolve().name, keys, table)
 
 

@@ -65,11 +65,8 @@ def write_objects(folder: Path, frame: Frame, objects: Sequence[Object]) -> None
     with (folder / "frames.jsonl").open("a", encoding="utf-8") as file:
         file.write(json.dumps(FrameKey.of(frame)._asdict()) + "\n")
     with (folder / "objects.jsonl").open("a", encoding="utf-8") as file:
-        file.writelines(
-            json.dumps(object_row(frame, item), allow_nan=False) + "\n"
-            for item in objects
-            if has_sound_box(item)
-        )
+        for item in filter(has_sound_box, objects):
+            file.write(json.dumps(object_row(frame, item), allow_nan=False) + "\n")
 
 
 def write_kitti(folder: Path, record: Record, frame: Frame, objects: Sequence[Object]) -> None:

@@ -46,12 +46,9 @@ class RobotBody:
                 f"the ignore mask {self._files[view.name]} is {mask.shape[1]}x{mask.shape[0]}; "
                 f"draw it at the image's size, {camera.width}x{camera.height}"
             )
-        return replace(
-            view,
-            ignored=mask
-            if view.optics is None
-            else view.optics.layer_in(mask.view(np.uint8)).view(bool),
-        )
+        if view.optics is None:
+            return replace(view, ignored=mask)
+        return replace(view, ignored=view.optics.layer_in(mask.view(np.uint8)).view(bool))
 
 
 def on_body(view: View, boxes: Array) -> Array:
@@ -85,9 +82,10 @@ def body_beside(view: View, box: Array) -> Array:
 
 def in_ego_box(frame: Frame, box: Array) -> bool:
     """Whether a 3D box is centred in the robot's body."""
-    return frame.ego_box is not None and bool(
-        ((frame.ego_box[:, 0] < box[CENTRE]) & (box[CENTRE] < frame.ego_box[:, 1])).all()
-    )
+    if frame.ego_box is None:
+        return False
+    least, greatest = frame.ego_box.T
+    return bool(((least < box[CENTRE]) & (box[CENTRE] < greatest)).all())
 
 
 def _read_mask(path: Path) -> Array:
@@ -99,11 +97,8 @@ def _read_mask(path: Path) -> Array:
     if image is None:
         raise InputError(f"cannot decode the ignore mask {path}; save it as a PNG")
     image = np.atleast_3d(image)
-    layer = (
-        image[..., 3]
-        if image.shape[2] == 4 and not image[..., 3].all()
-        else image[..., :3].max(axis=2)
-    )
+    is_transparent = image.shape[2] == 4 and not image[..., 3].all()
+    layer = image[..., 3] if is_transparent else image[..., :3].max(axis=2)
     mask = layer > layer.max() / 2
     if mask.mean() > _MOSTLY:
         raise InputError(

@@ -43,9 +43,9 @@ def follow_ramps(
         for k in strays:
             for i in range(cells[k, 0] - 1, cells[k, 0] + 2):
                 for j in range(cells[k, 1] - 1, cells[k, 1] + 2):
-                    height[i, j] = _local_plane(
-                        floors, rows, i, j, x + (i + 0.5) * CELL, y + (j + 0.5) * CELL
-                    )[0]
+                    middle_x = x + (i + 0.5) * CELL
+                    middle_y = y + (j + 0.5) * CELL
+                    height[i, j] = _local_plane(floors, rows, i, j, middle_x, middle_y)[0]
 
 
 @compiled

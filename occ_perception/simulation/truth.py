@@ -81,7 +81,7 @@ def _seen(
         return None
     fraction = float(visible.sum() / whole.sum())
     truncation = _truncation(moment, number, shot, window)
-    return (fraction * (1 - truncation), int(whole.sum())), replace(
+    seen = replace(
         item,
         camera=shot.name,
         box2d=_box_of(pixels[visible], shot.lens) if visible.any() else None,
@@ -90,6 +90,8 @@ def _seen(
         truncation=truncation,
         occluded_by=names[np.bincount(owners[hidden]).argmax()] if hidden.any() else None,
     )
+    merit = fraction * (1 - truncation), int(whole.sum())
+    return merit, seen
 
 
 def _window(box: Array, shot: Shot) -> Array | None:
@@ -104,11 +106,8 @@ def _window(box: Array, shot: Shot) -> Array | None:
     pixels = shot.lens.project(points)
     low = pixels.min(axis=0)
     high = pixels.max(axis=0)
-    return (
-        np.concatenate([low, high])
-        if (high > -1).all() and (low < (shot.lens.width, shot.lens.height)).all()
-        else None
-    )
+    is_in_image = (high > -1).all() and (low < (shot.lens.width, shot.lens.height)).all()
+    return np.concatenate([low, high]) if is_in_image else None
 
 
 def _covers(moment: Moment, number: int, shot: Shot, pixels: Array) -> Array:

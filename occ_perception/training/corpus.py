@@ -62,11 +62,9 @@ class Source:
                 )
             path = user_path(results.source)
         with expecting(summary, "a run's summary"):
-            calibration = (
-                list(map(Path, read_json(summary).get("calibration", [])))
-                if summary.is_file()
-                else []
-            )
+            calibration = []
+            if summary.is_file():
+                calibration = list(map(Path, read_json(summary).get("calibration", [])))
         recording = opener(path, results.objects.cameras, calibration)
         return cls(
             path,
@@ -83,11 +81,9 @@ def label_folders(path: Path) -> list[Path]:
     """The path, or its subfolders if `annotate` wrote several recordings' labels into it."""
     path = existing(path)
     inner = sorted(file.parent for file in path.glob("*/objects.jsonl"))
-    return (
-        [path]
-        if not inner or (path / "objects.jsonl").is_file() or find_dataset(path) or bag_files(path)
-        else inner
-    )
+    if not inner or (path / "objects.jsonl").is_file() or find_dataset(path) or bag_files(path):
+        return [path]
+    return inner
 
 
 def _unmoved(keys: Sequence[FrameKey], index: int, key: FrameKey) -> Array | None:

@@ -13,7 +13,7 @@ from occ_perception.annotation.export.frame import ExportFrame
 from occ_perception.data.frames import View
 from occ_perception.datasets.exported_labels import SAMPLES
 from occ_perception.datasets.text import expecting, read_json_lines
-from occ_perception.geometry.columns import CENTRE, HEIGHT, X
+from occ_perception.geometry.columns import CENTRE, HEIGHT, X, Y, Z
 from occ_perception.geometry.projection import image_boxes
 from occ_perception.geometry.transforms import apply, from_euler, inverse
 from occ_perception.results.kitti_lines import result_line
@@ -102,10 +102,11 @@ def _calibration(view: View, camera_from_lidar: Array) -> str:
         "Tr_velo_to_cam": camera_from_lidar[:3],
         "Tr_imu_to_velo": np.eye(3, 4),
     }
-    return "".join(
-        f"{key}: {' '.join(f'{value:.12e}' for value in matrix.ravel())}\n"
-        for key, matrix in rows.items()
-    )
+    lines = []
+    for key, matrix in rows.items():
+        numbers = " ".join(f"{value:.12e}" for value in matrix.ravel())
+        lines.append(f"{key}: {numbers}\n")
+    return "".join(lines)
 
 
 def _labels(finished: ExportFrame, view: View, camera_from_output: Array) -> str:
@@ -134,8 +135,7 @@ def _labels(finished: ExportFrame, view: View, camera_from_output: Array) -> str
 
 def _plane(ground: Array) -> str:
     """The road as a x + b y + c z + d = 0, for training code that pastes objects onto it."""
-    a, c, d = np.linalg.lstsq(
-        np.column_stack([ground[:, (0, 2)], np.ones(len(ground))]), ground[:, 1], rcond=None
-    )[0]
+    design = np.column_stack([ground[:, (X, Z)], np.ones(len(ground))])
+    a, c, d = np.linalg.lstsq(design, ground[:, Y], rcond=None)[0]
     plane = np.array([a, -1, c, d]) / np.linalg.norm([a, 1, c])
     return f"# Plane\nWidth 4\nHeight 1\n{' '.join(f'{value:.6e}' for value in plane)}\n"

@@ -18,7 +18,7 @@ from occ_perception.datasets.labels import points_in
 from occ_perception.datasets.nuscenes.folder import Sample
 from occ_perception.datasets.nuscenes.labels import CLASSES
 from occ_perception.datasets.nuscenes.tables import Tables
-from occ_perception.geometry.columns import CENTRE, YAW
+from occ_perception.geometry.columns import CENTRE, HEIGHT, LENGTH, WIDTH, YAW
 from occ_perception.geometry.transforms import from_euler, inverse, rigid
 from occ_perception.support.arrays import Array
 
@@ -199,9 +199,8 @@ class NuScenesExport:
             category_token=category["token"],
             nbr_annotations=0,
         )
-        solid = _pose(pose @ from_euler(0, 0, item.box[YAW], item.box[CENTRE])) | {
-            "size": item.box[[4, 3, 5]].tolist()
-        }
+        solid = _pose(pose @ from_euler(0, 0, item.box[YAW], item.box[CENTRE]))
+        solid["size"] = item.box[[WIDTH, LENGTH, HEIGHT]].tolist()
         state = _attribute(item, name)
         shown = (item.visible_fraction or 0) * (1 - (item.truncation or 0))
         entry = self._row(
@@ -276,13 +275,12 @@ class NuScenesExport:
 
 
 def _attribute(item: Object, category: str) -> str:
-    kind = (
-        "cycle"
-        if category.endswith("cycle")
-        else "pedestrian"
-        if item.label == "pedestrian"
-        else category.split(".")[0]
-    )
+    if category.endswith("cycle"):
+        kind = "cycle"
+    elif item.label == "pedestrian":
+        kind = "pedestrian"
+    else:
+        kind = category.split(".")[0]
     active = item.label == "cyclist" or item.moving
     return f"{kind}.{_STATES[kind][active]}" if kind in _STATES and active is not None else ""
 

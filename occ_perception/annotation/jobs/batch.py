@@ -58,11 +58,11 @@ def annotate(outputs: Sequence[OutputFolder], workers: Workers) -> Iterator[Outc
             if left[output.folder]:
                 return None
         try:
+            if len(own) >= len(output.parts):
+                return output, None, own
             return (
                 output,
-                workers.call(OutputFolder.finish, output, time.perf_counter() - start)
-                if len(own) < len(output.parts)
-                else None,
+                workers.call(OutputFolder.finish, output, time.perf_counter() - start),
                 own,
             )
         except Exception as error:

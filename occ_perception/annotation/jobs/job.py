@@ -81,15 +81,12 @@ def parts_of(path: Path, recording: Recording, opener: Opener, options: object) 
     parts = []
     for sequence, group in groupby(recording.records, lambda record: record.key.sequence):
         records: list[Any] = list(group)
-        files = [
-            file
-            for record in records
-            for file in (
-                (record.image, record.cloud, record.boxes)
-                if isinstance(record, Record)
-                else (reading.path for reading in (*record.images, *record.clouds))
-            )
-        ]
+        files = []
+        for record in records:
+            if isinstance(record, Record):
+                files += [record.image, record.cloud, record.boxes]
+            else:
+                files += [reading.path for reading in (*record.images, *record.clouds)]
         rigs = [
             (r.calibration, r.odom_from_imu) if isinstance(r, Record) else r.global_from_base()
             for r in records
@@ -102,12 +99,10 @@ def parts_of(path: Path, recording: Recording, opener: Opener, options: object) 
 
 
 def _state(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
-    files = (
-        file
-        for path in paths
-        for file in (sorted(path.rglob("*")) if path.is_dir() else [path])
-        if file.is_file()
-    )
+    entries: list[Path] = []
+    for path in paths:
+        entries += sorted(path.rglob("*")) if path.is_dir() else [path]
+    files = filter(Path.is_file, entries)
     return [(file.name, (facts := file.stat()).st_size, facts.st_mtime_ns) for file in files]
 
 

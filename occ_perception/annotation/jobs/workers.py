@@ -94,9 +94,8 @@ class Cluster:
             "num_cpus": min(_RAY_CPUS, max(sizes)) or _RAY_CPUS,
             "num_gpus": min(gpus, 1),
         }
-        self.count = (
-            count or gpus or max(int(sum(size // self._needs["num_cpus"] for size in sizes)), 1)
-        )
+        places = int(sum(size // self._needs["num_cpus"] for size in sizes))
+        self.count = count or gpus or max(places, 1)
 
     def call(self, function: Callable[..., _T], *arguments: Any) -> _T:
         try:

@@ -74,10 +74,8 @@ class Aligner:
             if share > _POOR_MESH * align_closest(asset, returns, own_box(track), prior)[1]:
                 track.deformation = np.zeros(MODES)
                 starts = self._by_matches(track, mesh, box, anchors, prior)[0], box
-                box = max(
-                    (align_closest(mesh, returns, start, prior) for start in starts),
-                    key=lambda pair: pair[1],
-                )[0]
+                aligned = (align_closest(mesh, returns, start, prior) for start in starts)
+                box, _ = max(aligned, key=lambda pair: pair[1])
                 if model.prior.vehicle:
                     self._refine(track, _mesh_model(mesh, model, prior), np.array([box]), None)
                 else:

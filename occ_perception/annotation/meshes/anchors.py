@@ -112,16 +112,13 @@ def _best_frames(track: WholeTrack) -> list[int]:
     worth = {}
     for index, observation in track.observations.items():
         if (seen := observation.image) is not None:
-            cut = np.append(
-                seen.box2d[TOP_LEFT] < BORDER,
-                seen.box2d[BOTTOM_RIGHT] > seen.image_size - 1 - BORDER,
-            ).sum()
-            flaws = (
-                2 * cut
-                + (seen.open_sides < _HIDDEN_SIDE).sum()
-                + 2 * (not len(seen.pixels))
-                + 2 * (not observation.inside)
-            )
+            cut_before = seen.box2d[TOP_LEFT] < BORDER
+            cut_after = seen.box2d[BOTTOM_RIGHT] > seen.image_size - 1 - BORDER
+            cut = cut_before.sum() + cut_after.sum()
+            hidden_sides = (seen.open_sides < _HIDDEN_SIDE).sum()
+            has_no_mask = not len(seen.pixels)
+            has_no_returns = not observation.inside
+            flaws = 2 * cut + hidden_sides + 2 * has_no_mask + 2 * has_no_returns
             worth[index] = np.sqrt(area_2d(seen.box2d)) * 0.6**flaws
     return sorted(worth, key=lambda index: -worth[index])[:_MOST]
 

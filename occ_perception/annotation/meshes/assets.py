@@ -23,7 +23,7 @@ from occ_perception.annotation.meshes.rendering import (
 from occ_perception.annotation.shapes.cost import deformed
 from occ_perception.annotation.tracks.track import WholeTrack
 from occ_perception.geometry.boxes import place
-from occ_perception.geometry.columns import BOTTOM_RIGHT, TOP_LEFT
+from occ_perception.geometry.columns import BOTTOM_RIGHT, LENGTH, TOP_LEFT
 from occ_perception.geometry.shapes import LOWER_PLANES, Shape
 from occ_perception.geometry.transforms import apply, inverse
 from occ_perception.support.arrays import Array
@@ -93,10 +93,8 @@ def grown_asset(track: WholeTrack, anchors: Sequence[Anchor]) -> tuple[Asset, Ar
         assert seen is not None
         whole = project(apply(track.output_from_object(anchor.frame), cells), seen.projection)[0]
         shown = ((whole >= 0) & (whole < seen.image_size)).all(axis=1)
-        hidden = (
-            np.hstack([whole < seen.box2d[TOP_LEFT], whole > seen.box2d[BOTTOM_RIGHT]])
-            & (seen.open_sides < 2)
-        ).any(axis=1)
+        beyond = np.hstack([whole < seen.box2d[TOP_LEFT], whole > seen.box2d[BOTTOM_RIGHT]])
+        hidden = (beyond & (seen.open_sides < 2)).any(axis=1)
         mask = cv2.dilate(anchor.mask.view("u1"), np.ones((3, 3), np.uint8)) > 0
         solid &= within(project(cells, anchor.seen_from(track)[0])[0], mask) | ~shown | hidden
     near = points[(abs(points - room[:3]) < room[3:6] / 2).all(axis=1)]
@@ -136,9 +134,8 @@ def _crossed(track: WholeTrack, room: Array) -> Array:
         )
         lengths = np.linalg.norm(ends - origin, axis=1, keepdims=True)
         steps = np.linalg.norm(origin) + np.linspace(-radius, radius, 2 * _CELLS)
-        along = (origin + (ends - origin)[:, None] * (steps / lengths)[..., None])[
-            steps < lengths - 0.15
-        ]
+        on_rays = origin + (ends - origin)[:, None] * (steps / lengths)[..., None]
+        along = on_rays[steps < lengths - 0.15]
         cells = np.floor(((along - room[:3]) / room[3:6] + 0.5) * _CELLS).astype(int)
         crossed[tuple(cells[((cells >= 0) & (cells < _CELLS)).all(axis=1)].T)] = True
     return crossed
@@ -155,11 +152,8 @@ def _colours(
         pixels, depths = project(place(points, box), projection)
         rows = np.flatnonzero(within(pixels, anchor.mask) & ~known)
         places = tuple(pixels[rows].round().astype(int).T[::-1])
-        front = (
-            depths[rows]
-            < depths[nearest_points(points, box, projection, len(anchor.mask))[places]]
-            + 0.06 * box[3]
-        )
+        frontmost = nearest_points(points, box, projection, len(anchor.mask))[places]
+        front = depths[rows] < depths[frontmost] + 0.06 * box[LENGTH]
         colours[rows[front]] = anchor.image[places][front]
         known[rows[front]] = True
     return colours, known

@@ -58,10 +58,8 @@ class Matcher:
 def _sampled(grid: Array, pixels: Array) -> Array:
     """Unit features at pixels, between those of the patches."""
     cells = (pixels + 0.5) * len(grid) / SIDE - 0.5
-    across, down = np.maximum(
-        1 - abs(cells.T.clip(0, len(grid) - 1)[..., None] - np.arange(len(grid))), 0
-    )
-    values = (down[:, :, None] * across[:, None]).reshape(len(pixels), -1).astype(
-        np.float32
-    ) @ grid.reshape(-1, grid.shape[-1])
+    on_grid = cells.T.clip(0, len(grid) - 1)
+    across, down = np.maximum(1 - abs(on_grid[..., None] - np.arange(len(grid))), 0)
+    bilinear = (down[:, :, None] * across[:, None]).reshape(len(pixels), -1)
+    values = bilinear.astype(np.float32) @ grid.reshape(-1, grid.shape[-1])
     return values / np.linalg.norm(values, axis=1, keepdims=True)

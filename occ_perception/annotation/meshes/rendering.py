@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from occ_perception.geometry.boxes import place
+from occ_perception.geometry.columns import XY
 from occ_perception.support.arrays import Array
 
 BACKGROUND = 127
@@ -27,9 +28,8 @@ def project(points: Array, projection: Array) -> tuple[Array, Array]:
     """Pixels and depths. What is behind the camera lands far outside the image."""
     projected = points @ projection[:, :3].T + projection[:, 3]
     depths = projected[:, 2]
-    return np.where(
-        depths[:, None] > 0.05, projected[:, :2] / depths[:, None].clip(0.05), -1e6
-    ), depths
+    pixels = projected[:, XY] / depths[:, None].clip(0.05)
+    return np.where(depths[:, None] > 0.05, pixels, -1e6), depths
 
 
 def within(pixels: Array, mask: Array) -> Array:
@@ -45,11 +45,8 @@ def nearest_points(unit_points: Array, box: Array, projection: Array, side: int)
     order = np.flatnonzero(within(pixels, np.ones((side, side), bool)))
     order = order[np.argsort(depths[order])]
     ranks = np.full((side, side), len(order), np.float32)
-    np.minimum.at(
-        ranks,
-        tuple(pixels[order].round().astype(int).T[::-1]),
-        np.arange(len(order), dtype=np.float32),
-    )
+    pixel_columns, pixel_rows = pixels[order].round().astype(int).T
+    np.minimum.at(ranks, (pixel_rows, pixel_columns), np.arange(len(order), dtype=np.float32))
     return np.append(order, -1)[cv2.erode(ranks, _SPLAT).astype(int)]
 
 

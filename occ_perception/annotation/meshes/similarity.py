@@ -11,7 +11,7 @@ from scipy.spatial import cKDTree
 from occ_perception.annotation.meshes.matching import Matches
 from occ_perception.annotation.meshes.rendering import Asset
 from occ_perception.geometry.boxes import place
-from occ_perception.geometry.columns import CENTRE, SIZE, YAW
+from occ_perception.geometry.columns import CENTRE, SIZE, YAW, Z
 from occ_perception.geometry.transforms import apply, from_euler, inverse
 from occ_perception.support.arrays import Array
 
@@ -35,9 +35,8 @@ class ScalePrior(NamedTuple):
 def solve(matches: Matches, size: Array, weights: Array, prior: ScalePrior, error: float) -> Array:
     """Weighted least squares, with the scale drawn towards the prior's."""
     size = size * (prior.volume / size.prod()) ** (1 / 3)
-    weights = (
-        weights / weights.sum() * min(weights.sum(), _SEPARATE_ERRORS) / (error * size.max()) ** 2
-    )
+    independent = min(weights.sum(), _SEPARATE_ERRORS)
+    weights = weights / weights.sum() * independent / (error * size.max()) ** 2
     source_mean, target_mean = (
         np.average(p, 0, weights) for p in (matches.unit * size, matches.returns)
     )
@@ -45,9 +44,9 @@ def solve(matches: Matches, size: Array, weights: Array, prior: ScalePrior, erro
     target = matches.returns - target_mean
     turn = weights @ ((target[:, 0] + 1j * target[:, 1]) * (source[:, 0] - 1j * source[:, 1]))
     pull = prior.strength / prior.spread**2 + 1e-9
-    scale = (abs(turn) + weights @ (source[:, 2] * target[:, 2]) + pull) / (
-        weights @ (source**2).sum(axis=1) + pull
-    )
+    agreement = abs(turn) + weights @ (source[:, Z] * target[:, Z])
+    extent = weights @ (source**2).sum(axis=1)
+    scale = (agreement + pull) / (extent + pull)
     scale = max(scale, 0.05)
     yaw = float(np.angle(turn))
     return np.array(
@@ -72,11 +71,9 @@ def align_matches(matches: Matches, size: Array, prior: ScalePrior) -> Array:
     )
     trials = np.array([solve(matches, size, weights, prior, _MATCH_ERROR) for weights in triples])
     metres = misses(matches, trials) * trials[:, 3:6].max(axis=1, keepdims=True)
-    box = trials[
-        _closeness(metres / np.median(trials[:, 3:6].max(axis=1)), _MATCH_ERROR)
-        .sum(axis=1)
-        .argmax()
-    ]
+    usual_length = np.median(trials[:, SIZE].max(axis=1))
+    support = _closeness(metres / usual_length, _MATCH_ERROR).sum(axis=1)
+    box = trials[support.argmax()]
     for _ in range(_ROUNDS):
         box = solve(
             matches, size, _closeness(misses(matches, box), _MATCH_ERROR), prior, _MATCH_ERROR
@@ -91,11 +88,8 @@ def align_closest(
     unit = asset.points[:: 1 + len(asset.points) // _SURFACE_POINTS]
     tree = cKDTree(unit * asset.size)
     for _ in range(_ICP_ROUNDS):
-        local = (
-            apply(inverse(from_euler(0, 0, box[YAW], box[CENTRE])), returns)
-            / box[SIZE]
-            * asset.size
-        )
+        local_from_output = inverse(from_euler(0, 0, box[YAW], box[CENTRE]))
+        local = apply(local_from_output, returns) / box[SIZE] * asset.size
         pairs = Matches(unit[tree.query(local)[1]], returns)
         weights = _closeness(misses(pairs, box), _SURFACE_ERROR)
         box = solve(pairs, asset.size, weights, prior, _SURFACE_ERROR)
@@ -114,9 +108,8 @@ def uncontradicted(matches: Matches, box: Array) -> Matches:
 def match_cost(matches: Matches, boxes: Array) -> Array:
     """In the units of the shape's cost."""
     count = len(matches.unit)
-    return -_closeness(misses(matches, boxes), _MATCH_ERROR).sum(axis=-1) * min(
-        _SEPARATE_ERRORS / max(count, 1), 1
-    )
+    worth_of_one = min(_SEPARATE_ERRORS / max(count, 1), 1)
+    return -_closeness(misses(matches, boxes), _MATCH_ERROR).sum(axis=-1) * worth_of_one
 
 
 def _closeness(gaps: Array, error: float) -> Array:

@@ -51,14 +51,8 @@ def box_around(points: Array, floor: float, sensor: Array | None = None) -> Arra
     centre, sides, degrees = cv2.minAreaRect(points[:, :2].astype(np.float32))
     top = points[:, 2].max()
     yaw = np.radians(degrees + 90 * (sides[1] > sides[0]))
-    box = np.array(
-        [
-            *centre,
-            (floor + top) / 2,
-            *np.maximum([max(sides), min(sides), top - floor], _THINNEST),
-            yaw,
-        ]
-    )
+    size = np.maximum([max(sides), min(sides), top - floor], _THINNEST)
+    box = np.array([*centre, (floor + top) / 2, *size, yaw])
     if sensor is not None:
         across = np.array([-np.sin(yaw), np.cos(yaw)])
         growth = max(_THICKNESS * min(box[LENGTH], box[HEIGHT]) - box[WIDTH], 0)
@@ -119,18 +113,17 @@ class ClusterFitter(Fitter):
 
 def _clusters(seen: CameraReturns) -> Iterator[Array]:
     heights = seen.returns[:, OVER_GROUND]
-    returns = seen.returns[
-        (heights > ABOVE_KERBS) & (heights < _TALLEST + 0.5) & (seen.returns[:, DEPTH] < _FARTHEST)
-    ]
+    is_standing = (heights > ABOVE_KERBS) & (heights < _TALLEST + 0.5)
+    returns = seen.returns[is_standing & (seen.returns[:, DEPTH] < _FARTHEST)]
     if len(returns) < _FEWEST_POINTS:
         return
     cells, owners = np.unique(
         np.floor(returns[:, :3] * (1, 1, 0.5) / _CELL), axis=0, return_inverse=True
     )
     pairs = cKDTree(cells).query_pairs(_LINK / _CELL, output_type="ndarray")
-    labels = connected_components(coo_matrix((np.ones(len(pairs)), pairs.T), (len(cells),) * 2))[1][
-        owners.ravel()
-    ]
+    links = coo_matrix((np.ones(len(pairs)), pairs.T), (len(cells), len(cells)))
+    _, cell_labels = connected_components(links)
+    labels = cell_labels[owners.ravel()]
     for label in np.flatnonzero(np.bincount(labels) >= _FEWEST_POINTS):
         cluster = returns[labels == label]
         along = cluster[:, :2] @ np.linalg.eigh(np.cov(cluster[:, :2].T))[1][:, 1]

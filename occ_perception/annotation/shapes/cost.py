@@ -176,11 +176,10 @@ def deformed(shape: Shape, amounts: Array) -> Shape:
     """The shape, changed by so many standard deviations of each mode."""
     for (name, entry, step), amount in zip(_MODES, amounts.tolist(), strict=True):
         value: Any = getattr(shape, name)
-        value = (
-            value + step * amount
-            if entry is None
-            else (*value[:entry], value[entry] + step * amount, *value[entry + 1 :])
-        )
+        if entry is None:
+            value += step * amount
+        else:
+            value = (*value[:entry], value[entry] + step * amount, *value[entry + 1 :])
         shape = replace(shape, **{name: value})
     return shape
 

@@ -100,18 +100,13 @@ def fit_shape(
         total = model.costs(
             boxes, values[..., 7:], np.tile((0, len(frames)), (len(values), 1)), views
         )
-        total += (
-            _HEADING * vehicle * np.minimum((np.sin(boxes[..., YAW]) / _HEADING_SPREAD) ** 2, 1)
-        )
+        askew = np.minimum((np.sin(boxes[..., YAW]) / _HEADING_SPREAD) ** 2, 1)
+        total += _HEADING * vehicle * askew
         return total if penalty is None else total + penalty(boxes)
 
-    spread = np.array(
-        [
-            *(0.04 * track.size + 0.04).repeat(2),
-            0.05 if vehicle else 0.3,
-            *np.full(MODES, 0.7 * vehicle),
-        ]
-    )
+    face_spreads = (0.04 * track.size + 0.04).repeat(2)
+    yaw_spread = 0.05 if vehicle else 0.3
+    spread = np.array([*face_spreads, yaw_spread, *np.full(MODES, 0.7 * vehicle)])
     values = np.hstack([_faces(starts), np.tile(track.deformation, (len(starts), 1))])
     if len(values) > 1:
         rough = sample(cost, values, spread, 24, 48)
@@ -140,28 +135,24 @@ def pooled_box(track: WholeTrack) -> Array:
     sensor = apply(
         np.linalg.inv(track.output_from_object(frames[0])), track.observations[frames[0]].origin
     )
-    return (
-        box_around(points, -track.size[2] / 2, sensor)
-        if len(frames) > 1 and len(points) > 3
-        else own
-    )
+    if len(frames) <= 1 or len(points) <= 3:
+        return own
+    return box_around(points, -track.size[2] / 2, sensor)
 
 
 def rival_boxes(track: WholeTrack, may_turn: bool) -> Array:
     """In the object's own frame: its present box, and a good live fit that lies otherwise; each
     also end for end."""
     frames, fits = track.best_fits()
-    local = transform_box(
-        np.linalg.inv(track.poses_in_output[frames - track.span.start]),
-        np.array([fit.box for fit in fits]),
-    )
-    apart = (np.hypot(local[:, 0], local[:, 1]) > 0.2 * track.size[0]) | (
-        abs(np.sin(local[:, 6])) > 0.25
-    )
+    object_from_output = np.linalg.inv(track.poses_in_output[frames - track.span.start])
+    local = transform_box(object_from_output, np.array([fit.box for fit in fits]))
+    is_elsewhere = np.hypot(local[:, X], local[:, Y]) > 0.2 * track.size[0]
+    is_turned = abs(np.sin(local[:, YAW])) > 0.25
+    apart = is_elsewhere | is_turned
     boxes = [[0, 0, 0, *track.size, 0]]
-    boxes += (
-        [local[np.argmax([fit.score for fit in fits] * apart)]] if apart.any() and may_turn else []
-    )
+    if apart.any() and may_turn:
+        rival = np.argmax([fit.score for fit in fits] * apart)
+        boxes.append(local[rival])
     return np.vstack([boxes, np.array(boxes) + np.eye(7)[6] * np.pi] if may_turn else boxes)
 
 
@@ -183,9 +174,8 @@ def fit_poses(track: WholeTrack, model: ShapeModel, route: Route) -> Poses:
 
     found = sample(cost, np.zeros((len(frames), 4)), _POSE_SPREAD, 20, 54)
     poses_in_output = track.poses_in_output[frames - track.span.start]
-    doubt = np.array([1 if index in track.fits else 1 / _UNDETECTED for index in frames])[
-        :, None, None
-    ]
+    is_detected = np.array([index in track.fits for index in frames])
+    doubt = np.where(is_detected, 1, 1 / _UNDETECTED)[:, None, None]
     boxes = transform_box(poses_in_output, boxes_at(found.mean))
     covariances = doubt * (_CORRELATED * found.covariance + _POSE_ERROR)
     return Poses.of(
@@ -204,16 +194,14 @@ def _chosen_views(track: WholeTrack) -> tuple[Array, Array]:
         ]
     )
     places = np.log(origins[:, 0] + 1j * origins[:, 1] + 1e-3)
-    gaps = np.hypot(
-        (places.real[:, None] - places.real) / 2,
-        np.angle(np.exp(1j * (places.imag[:, None] - places.imag))),
-    )
+    range_gaps = (places.real[:, None] - places.real) / 2
+    bearing_gaps = np.angle(np.exp(1j * (places.imag[:, None] - places.imag)))
+    gaps = np.hypot(range_gaps, bearing_gaps)
     alike = 0.85 * np.exp(-0.5 * (gaps / _SAME_VIEW) ** 2) + 0.15
     trust = np.array([_UNDETECTED if g.image is None else 1.0 for g in observations])
-    worth = trust * [
-        np.sqrt(g.point_count + 4) * (1.5 if g.image and len(g.image.pixels) else 1)
-        for g in observations
-    ]
+    has_mask = [bool(each.image and len(each.image.pixels)) for each in observations]
+    point_counts = np.array([each.point_count for each in observations])
+    worth = trust * (np.sqrt(point_counts + 4) * np.where(has_mask, 1.5, 1))
     chosen: list[int] = []
     for _ in range(min(_MOST_VIEWS, len(frames))):
         gains = worth / (1 + alike[:, chosen].sum(axis=1))
@@ -229,12 +217,8 @@ def _faces(boxes: Array) -> Array:
     """
     flat = (boxes[:, X] + 1j * boxes[:, Y]) * np.exp(-1j * boxes[:, YAW])
     centres = np.column_stack([flat.real, flat.imag, boxes[:, Z]])
-    return np.column_stack(
-        [
-            centres.repeat(2, axis=1) + boxes[:, SIZE].repeat(2, axis=1) * np.tile((-0.5, 0.5), 3),
-            boxes[:, YAW],
-        ]
-    )
+    offsets = boxes[:, SIZE].repeat(2, axis=1) * np.tile((-0.5, 0.5), 3)
+    return np.column_stack([centres.repeat(2, axis=1) + offsets, boxes[:, YAW]])
 
 
 def _boxes(faces: Array) -> Array:

@@ -284,9 +284,9 @@ def _chord(start: Array, ends: Array, half: Array, lift: float = 0.0) -> Array:
     misses it."""
     per = 1 / np.where(ends == start, 1e-9, ends - start)
     middle, spread = ((0, 0, lift) - start) * per, half * abs(per)
-    return np.minimum((middle + spread).min(axis=1), 1) - np.maximum(
-        (middle - spread).max(axis=1), 0
-    )
+    enters = np.maximum((middle - spread).max(axis=1), 0)
+    leaves = np.minimum((middle + spread).min(axis=1), 1)
+    return leaves - enters
 
 
 def _outside(box: Array, points: Array) -> Array:

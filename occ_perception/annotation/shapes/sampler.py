@@ -32,10 +32,8 @@ def sample(
     """
     random = np.random.default_rng(0)
     problems, size = starts.shape
-    state = (
-        starts[:, None]
-        + spread * random.normal(size=(walkers, size)) * np.linspace(0, 1, walkers)[:, None]
-    )
+    scatter = spread * random.normal(size=(walkers, size))
+    state = starts[:, None] + scatter * np.linspace(0, 1, walkers)[:, None]
     costs = cost(state)
     cooling = int(steps * _SETTLED)
     rows = np.arange(problems)[:, None]
@@ -52,11 +50,8 @@ def sample(
     kept = []
     total = np.zeros(problems)
     for step in range(steps):
-        trial = (
-            state
-            + gains[step] * (state[:, pairs[step, 0]] - state[:, pairs[step, 1]])
-            + jitter[step]
-        )
+        difference = state[:, pairs[step, 0]] - state[:, pairs[step, 1]]
+        trial = state + gains[step] * difference + jitter[step]
         new = cost(trial)
         taken = new < costs + allowances[step] * _HOT * (_COLD / _HOT) ** min(step / cooling, 1)
         state = np.where(taken[..., None], trial, state)
@@ -72,6 +67,5 @@ def sample(
             costs[rows, worst] = costs[rows, best]
     visited = np.concatenate(kept, axis=1)
     gaps = visited - visited.mean(axis=1, keepdims=True)
-    return Posterior(
-        visited.mean(axis=1), gaps.transpose(0, 2, 1) @ gaps / gaps.shape[1], total / len(kept)
-    )
+    covariances = gaps.transpose(0, 2, 1) @ gaps / gaps.shape[1]
+    return Posterior(visited.mean(axis=1), covariances, total / len(kept))

@@ -39,13 +39,12 @@ def adjust(route: Route, landmarks: Sequence[Poses]) -> list[Array]:
     eye = np.broadcast_to(np.eye(3), whitening.shape)
     arms = places - poses[frames, :3, 3]
     slopes = whitening @ np.concatenate([eye, np.cross(arms[:, None], np.eye(3)), -eye], axis=2)
-    columns = np.hstack(
-        [6 * frames[:, None] + np.arange(6), 6 * count + 3 * owners[:, None] + np.arange(3)]
-    )
+    pose_columns = 6 * frames[:, None] + np.arange(6)
+    landmark_columns = 6 * count + 3 * owners[:, None] + np.arange(3)
+    columns = np.hstack([pose_columns, landmark_columns])
     shape = 3 * len(frames), 6 * count + 3 * len(landmarks)
-    seen = sparse.csr_matrix(
-        (slopes.ravel(), columns.repeat(3, axis=0).ravel(), 9 * np.arange(shape[0] + 1)), shape
-    )
+    row_starts = 9 * np.arange(shape[0] + 1)
+    seen = sparse.csr_matrix((slopes.ravel(), columns.repeat(3, axis=0).ravel(), row_starts), shape)
     gaps = np.einsum("nij,nj->ni", whitening, means[owners] - places).ravel()
 
     steps = _STEP_ERROR + _STEP_SHARE * np.linalg.norm(np.diff(poses[:, :3, 3], axis=0), axis=1)
@@ -57,15 +56,12 @@ def adjust(route: Route, landmarks: Sequence[Poses]) -> list[Array]:
     stiffness = changes.T @ changes + sparse.diags(firmness)
     weights = np.ones(shape[0])
     for _ in range(_ROUNDS):
-        solution = spsolve(
-            (seen.T @ sparse.diags(weights) @ seen + stiffness).tocsc(), seen.T @ (weights * gaps)
-        )
-        weights = (1 / (1 + ((seen @ solution - gaps).reshape(-1, 3) ** 2).sum(axis=1) / 4)).repeat(
-            3
-        )
+        normal_matrix = seen.T @ sparse.diags(weights) @ seen + stiffness
+        solution = spsolve(normal_matrix.tocsc(), seen.T @ (weights * gaps))
+        residuals = (seen @ solution - gaps).reshape(-1, 3)
+        weights = np.repeat(1 / (1 + (residuals**2).sum(axis=1) / 4), 3)
     for pose, change in zip(poses, solution[: 6 * count].reshape(-1, 6), strict=True):
-        pose[:3, :3], pose[:3, 3] = (
-            from_euler(*change[3:])[:3, :3] @ pose[:3, :3],
-            pose[:3, 3] + change[:3],
-        )
+        shift, angles = np.split(change, 2)
+        pose[:3, :3] = from_euler(*angles)[:3, :3] @ pose[:3, :3]
+        pose[:3, 3] += shift
     return list(means + solution[6 * count :].reshape(-1, 3))

@@ -13,7 +13,7 @@ from occ_perception.annotation.window import Window
 from occ_perception.data.classes import related
 from occ_perception.data.frames import Frame, View
 from occ_perception.geometry.boxes import shared_footprint
-from occ_perception.geometry.columns import CENTRE, LENGTH, WIDTH
+from occ_perception.geometry.columns import CENTRE, LENGTH, WIDTH, XY
 from occ_perception.models.networks import Networks
 from occ_perception.pipeline import Pipeline
 from occ_perception.support.arrays import Array
@@ -102,30 +102,21 @@ def join(tracks: Sequence[WholeTrack], route: Route) -> tuple[list[WholeTrack], 
 def _territory(track: WholeTrack, route: Route) -> Array:
     """The least and the greatest x and y at which it could meet another track."""
     places = route.to_world(track.span, track.boxes)[:, :2]
-    reach = track.size[0] + track.moving * (
-        _FARTHEST_STRAY + _MOVING_GAP * np.hypot(*track.velocities[:, :2].T).max()
-    )
+    top_speed = np.hypot(*track.velocities[:, XY].T).max()
+    reach = track.size[0] + track.moving * (_FARTHEST_STRAY + _MOVING_GAP * top_speed)
     return np.array([places.min(axis=0) - reach, places.max(axis=0) + reach])
 
 
 def _same(a: WholeTrack, b: WholeTrack, route: Route) -> bool:
-    shared = [
-        index
-        for index in a.fits.keys() & b.fits.keys()
-        if a.fits[index].keys() & b.fits[index].keys()
-    ]
+    common_frames = a.fits.keys() & b.fits.keys()
+    shared = [i for i in common_frames if a.fits[i].keys() & b.fits[i].keys()]
     if any(all(fit.certain for fit in (*a.fits[i].values(), *b.fits[i].values())) for i in shared):
         return False
     (a_first, a_last), (b_first, b_last) = ((min(track.fits), max(track.fits)) for track in (a, b))
     gap = route.seconds[max(a_first, b_first)] - route.seconds[min(a_last, b_last)]
     if gap <= 0:
-        frames = np.array(
-            [
-                i
-                for i in sorted({*a.fits, *b.fits})
-                if max(a_first, b_first) <= i <= min(a_last, b_last)
-            ]
-        )
+        start, end = max(a_first, b_first), min(a_last, b_last)
+        frames = np.array([i for i in sorted({*a.fits, *b.fits}) if start <= i <= end])
         frames = frames[:: 1 + len(frames) // 8]
         here = _predicted(a, route, frames)
         there = _predicted(b, route, frames)
@@ -160,15 +151,12 @@ def _predicted(track: WholeTrack, route: Route, frames: Array) -> Array:
     """Its boxes in the world, carried on at a steady speed beyond its span."""
     known = frames.clip(track.span.start, track.span.stop - 1)
     boxes = track.boxes[known - track.span.start].copy()
-    boxes[:, CENTRE] += (
-        track.velocities[known - track.span.start]
-        * (route.seconds[frames] - route.seconds[known])[:, None]
-    )
+    elapsed = route.seconds[frames] - route.seconds[known]
+    boxes[:, CENTRE] += track.velocities[known - track.span.start] * elapsed[:, None]
     return route.to_world(known, boxes)
 
 
 def overlap(a: Array, b: Array) -> Array:
     """The share of the smaller footprint that each box has in common with its partner."""
-    return shared_footprint(a, b) / np.minimum(
-        a[..., LENGTH] * a[..., WIDTH], b[..., LENGTH] * b[..., WIDTH]
-    ).clip(1e-6)
+    smaller = np.minimum(a[..., LENGTH] * a[..., WIDTH], b[..., LENGTH] * b[..., WIDTH])
+    return shared_footprint(a, b) / smaller.clip(1e-6)

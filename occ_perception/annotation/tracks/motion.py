@@ -65,11 +65,9 @@ def pooled(poses: Poses) -> Array:
     middle = int((gaps @ weights).argmin())
     weights = weights / (1 + (gaps[middle] / 0.5) ** 2)
     turns = poses.boxes[:, YAW] - poses.boxes[middle, YAW]
-    yaw = (
-        poses.boxes[middle, YAW]
-        + np.angle(weights @ np.exp(2j * turns)) / 2
-        + np.pi * (weights @ np.cos(turns) < 0)
-    )
+    mean_turn = np.angle(weights @ np.exp(2j * turns)) / 2
+    is_reversed = weights @ np.cos(turns) < 0
+    yaw = poses.boxes[middle, YAW] + mean_turn + np.pi * is_reversed
     return np.append(weights @ poses.boxes[:, :6] / weights.sum(), yaw)
 
 
@@ -92,16 +90,11 @@ def stands(poses: Poses, route: Route, tolerance: float) -> bool:
     information = np.linalg.inv(allowed)
     gaps = path - np.linalg.solve(information.sum(0), np.einsum("nij,nj->i", information, path))
     squared = np.einsum("ni,nij,nj->n", gaps, information, gaps)
-    slow = (
-        np.sqrt(np.average((gaps**2).sum(1), weights=weights))
-        < 0.5 * tolerance + seconds.std() * 1.0
-    )
-    return bool(
-        1 / spread < _UNSURE_SPEED
-        and squared.mean() < 1
-        and np.sort(squared)[-min(3, len(gaps))] < 6
-        and slow
-    )
+    wander = np.sqrt(np.average((gaps**2).sum(1), weights=weights))
+    slow = wander < 0.5 * tolerance + seconds.std()
+    is_speed_known = 1 / spread < _UNSURE_SPEED
+    third_worst = np.sort(squared)[-min(3, len(gaps))]
+    return bool(is_speed_known and squared.mean() < 1 and third_worst < 6 and slow)
 
 
 def stand(track: WholeTrack, route: Route, box: Array) -> None:
@@ -116,11 +109,9 @@ def stand(track: WholeTrack, route: Route, box: Array) -> None:
     poses = route.world_from_output[frames]
     nearest = poses[np.linalg.norm(poses[:, :2, 3] - box[XY], axis=1).argmin()]
     there = transform_box(inverse(nearest), box)
-    track.poses_in_output = (
-        np.linalg.inv(route.world_from_output[track.span])
-        @ nearest
-        @ from_euler(0, 0, there[6], there[:3])
-    )
+    world_from_object = from_euler(0, 0, there[YAW], there[CENTRE])
+    output_from_world = np.linalg.inv(route.world_from_output[track.span])
+    track.poses_in_output = output_from_world @ nearest @ world_from_object
     track.boxes = transform_box(
         track.poses_in_output, np.tile([0, 0, 0, *box[SIZE], 0], (len(track.span), 1))
     )
@@ -146,14 +137,12 @@ def move(track: WholeTrack, route: Route, poses: Poses, box: Array) -> None:
     velocity = np.gradient(path, seconds, axis=0) if len(seconds) > 1 else np.zeros((1, 3))
     speed = np.hypot(*velocity[places, :2].T)
     course = np.arctan2(velocity[places, 1], velocity[places, 0])
-    fast = (speed > _HEADING_SPEED * (1 if vehicle else 0.5)) & (
-        np.ptp(seconds[places]) * speed > 1
-    )
-    guide = (
-        np.interp(places, places[fast], np.unwrap(course[fast]))
-        if fast.any()
-        else np.full(len(places), box[YAW])
-    )
+    least_speed = _HEADING_SPEED * (1 if vehicle else 0.5)
+    fast = (speed > least_speed) & (np.ptp(seconds[places]) * speed > 1)
+    if fast.any():
+        guide = np.interp(places, places[fast], np.unwrap(course[fast]))
+    else:
+        guide = np.full(len(places), box[YAW])
     yaws = guide + (boxes[:, YAW] - guide + np.pi / 2) % np.pi - np.pi / 2
     variances = np.append(covariances[:, 3, 3], (0.3 / speed[fast]) ** 2 + 0.03**2)[:, None, None]
     yaw = _smooth(
@@ -179,10 +168,9 @@ def _span(track: WholeTrack, route: Route, reach: float) -> range:
     first, last = min(track.fits), max(track.fits)
     segment = route.segment_of(first)
     seconds = route.seconds[segment]
-    near = np.flatnonzero(
-        (seconds > route.seconds[first] - reach - 1e-6)
-        & (seconds < route.seconds[last] + reach + 1e-6)
-    )
+    earliest = route.seconds[first] - reach - 1e-6
+    latest = route.seconds[last] + reach + 1e-6
+    near = np.flatnonzero((seconds > earliest) & (seconds < latest))
     return range(segment.start + near[0], segment.start + near[-1] + 1)
 
 
@@ -199,12 +187,12 @@ def _smooth(
     information = np.linalg.inv(covariances)
     mean = values.mean(axis=0)
     rates = sparse.diags([-1 / steps, 1 / steps], [0, 1], (count - 1, count)).tocsr()
-    bends = sparse.diags(1 / np.sqrt((steps[1:] + steps[:-1]) / 2), shape=(count - 2,) * 2) @ (
-        rates[1:] - rates[:-1]
-    )
-    stiffness = sparse.kron(
-        bends.T @ bends / acceleration**2 + 1e-3 / count * rates.T @ rates, np.eye(size)
-    )
+    durations = (steps[1:] + steps[:-1]) / 2
+    per_duration = sparse.diags(1 / np.sqrt(durations), shape=(count - 2, count - 2))
+    bends = per_duration @ (rates[1:] - rates[:-1])
+    against_bending = bends.T @ bends / acceleration**2
+    against_moving = 1e-3 / count * rates.T @ rates
+    stiffness = sparse.kron(against_bending + against_moving, np.eye(size))
     weights = np.ones(len(places))
     for _ in range(_ROUNDS):
         blocks = np.zeros((count, size, size))

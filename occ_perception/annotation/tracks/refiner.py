@@ -55,11 +55,8 @@ class TrackRefiner:
 
     def tracks(self) -> list[list[WholeTrack]]:
         """Fitted tracks: one group, or one for each camera if those are kept apart."""
-        cameras = (
-            [None]
-            if self.method.cross_view
-            else range(max(len(frame.views) for frame in self.window.frames))
-        )
+        camera_count = max(len(frame.views) for frame in self.window.frames)
+        cameras = [None] if self.method.cross_view else range(camera_count)
         return [self._fitted(camera) for camera in cameras]
 
     def _fitted(self, camera: int | None) -> list[WholeTrack]:
@@ -170,11 +167,9 @@ class TrackRefiner:
         frames = np.array([min(track.fits), max(track.fits)])
         start, end = self.route.to_world(frames, track.boxes[frames - track.span.start])
         seconds = np.ptp(self.route.seconds[frames])
-        return (
-            float(np.hypot(*(end - start)[:2]) / seconds)
-            if seconds >= 1 and len(track.fits) > 3
-            else 0.0
-        )
+        if seconds < 1 or len(track.fits) <= 3:
+            return 0.0
+        return float(np.hypot(*(end - start)[XY]) / seconds)
 
     def _fit(self, track: WholeTrack) -> motion.Poses | None:
         """With few returns there is no shape to see: the live fits, of points and the size prior,

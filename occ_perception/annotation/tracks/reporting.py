@@ -12,7 +12,7 @@ from occ_perception.annotation.tracks.track import WholeTrack
 from occ_perception.data.classes import Catalogue, related
 from occ_perception.data.objects import Object
 from occ_perception.fitted import FITTED, log_odds_of, logistic
-from occ_perception.geometry.columns import BOX_COLUMNS, CENTRE, LENGTH, Z
+from occ_perception.geometry.columns import BOX_COLUMNS, CENTRE, LENGTH, XY, Z
 from occ_perception.support.arrays import Array
 from occ_perception.tracking.estimates import pose_covariance, transform_estimate
 
@@ -182,17 +182,20 @@ def suppress(objects: Sequence[Object], catalogue: Catalogue, spare: bool = Fals
     kept: list[Object] = []
     for item in sorted(objects, key=lambda item: -item.score):
         assert item.box is not None
-        rivals = (
-            other
-            for other in kept
-            if other.box is not None
-            and np.hypot(*(other.box - item.box)[:2]) < (other.box[LENGTH] + item.box[LENGTH]) / 2
-            and related(catalogue[other.label], catalogue[item.label])
-            and not (spare and other.detections.keys() & item.detections.keys())
-            and overlap(other.box, item.box) > SAME_PLACE
-        )
+        rivals = (other for other in kept if _are_one(item, other, catalogue, spare))
         if (rival := next(rivals, None)) is None:
             kept.append(item)
         else:
             kept[kept.index(rival)] = replace(rival, detections=item.detections | rival.detections)
     return kept
+
+
+def _are_one(item: Object, other: Object, catalogue: Catalogue, spare: bool) -> bool:
+    assert item.box is not None and other.box is not None
+    distance = np.hypot(*(other.box - item.box)[XY])
+    if distance >= (other.box[LENGTH] + item.box[LENGTH]) / 2:
+        return False
+    if spare and other.detections.keys() & item.detections.keys():
+        return False
+    are_related = related(catalogue[other.label], catalogue[item.label])
+    return bool(are_related and overlap(other.box, item.box) > SAME_PLACE)

@@ -80,9 +80,8 @@ class WholeTrack:
     def best_fits(self) -> tuple[Array, list[Fit]]:
         """The frames in which it was detected, and the best fit of each."""
         frames = sorted(self.fits)
-        return np.array(frames), [
-            max(self.fits[index].values(), key=lambda fit: fit.score) for index in frames
-        ]
+        best = [max(self.fits[index].values(), key=lambda fit: fit.score) for index in frames]
+        return np.array(frames), best
 
     def rows(self, index: int) -> dict[str, int]:
         """Its row in each camera's detections of a frame."""

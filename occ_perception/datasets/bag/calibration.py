@@ -82,11 +82,10 @@ class Calibration:
             joins = (
                 not tree.connects(parent, child) and tree.parent(child) and not tree.parent(parent)
             )
-            links.append(
-                (child, parent, inverse(pose))
-                if joins or child in tree.ancestors(parent)
-                else (parent, child, pose)
-            )
+            if joins or child in tree.ancestors(parent):
+                links.append((child, parent, inverse(pose)))
+            else:
+                links.append((parent, child, pose))
             tree.add(*links[-1])
         used = {frame for end in (*sensor_frames, *other_frames) for frame in tree.ancestors(end)}
         for parent, child, _ in links:

@@ -81,11 +81,10 @@ class Bag:
         """For a clip, an estimate."""
         count = max(self._reader.counts[self.topics["image", name]] for name in self.cameras)
         clip, length = self._reader.clip, self._reader.length
-        return (
-            count
-            if clip == Clip()
-            else max(round(count * min(clip.duration, length - clip.start) / max(length, 1e-9)), 0)
-        )
+        if clip == Clip():
+            return count
+        seconds = min(clip.duration, length - clip.start)
+        return max(round(count * seconds / max(length, 1e-9)), 0)
 
     def __iter__(self) -> Iterator[Frame]:
         for count, frame in enumerate(self.attempts(), 1):
@@ -125,11 +124,8 @@ class Bag:
     def messages(self) -> Iterator[tuple[str, Message]]:
         """The sensors' messages and the transforms, under the names that the nodes subscribe to."""
         for (kind, sensor), _, message in self._stream():
-            name = (
-                kind
-                if sensor == FUSED
-                else sensor_topic(sensor, self.lidars if kind == "points" else self.cameras, kind)
-            )
+            sensors = self.lidars if kind == "points" else self.cameras
+            name = kind if sensor == FUSED else sensor_topic(sensor, sensors, kind)
             yield topic_as_sent(name, message), message
 
     def _bundles(self, assembler: Assembler) -> Iterator[Bundle]:

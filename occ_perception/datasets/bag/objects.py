@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -49,30 +50,22 @@ def read_topic(
     Image boxes come from the 2D topics under the same namespace that end in `amodal` and
     `detected`.
     """
-    namespace = (
-        topic.removesuffix("/" + topic.rpartition("/")[2]).removesuffix(
-            "/" + amodal.rpartition("/")[0]
-        )
-        + "/"
-    )
-    flat = {
-        name: (ending, name.removeprefix(namespace).removesuffix(ending).strip("/"))
-        for name in bag.topics(DETECTIONS_2D)
-        for ending in (amodal, detected)
-        if ending and name.startswith(namespace) and name.endswith("/" + ending)
-    }
+    parent = topic.removesuffix("/" + topic.rpartition("/")[2])
+    namespace = parent.removesuffix("/" + amodal.rpartition("/")[0]) + "/"
+    flat = {}
+    for name, ending in product(bag.topics(DETECTIONS_2D), filter(None, (amodal, detected))):
+        if name.startswith(namespace) and name.endswith("/" + ending):
+            flat[name] = ending, name.removeprefix(namespace).removesuffix(ending).strip("/")
     frames: dict[int, tuple[FrameKey, float, list[_Row]]] = {}
     views: dict[str, dict[int, Any]] = defaultdict(dict)
     for name, seconds, message in bag.read([topic, *flat]):
         stamp = stamp_of(message)
         if name == topic:
             pairs = zip(read_objects(message), read_facts(message), strict=True)
-            rows = [
-                vars(item) | facts | {"covariance": None} for item, facts in pairs
-            ]  # it would keep the message's bytes
-            frames.setdefault(
-                stamp, (FrameKey(stamp_ns=stamp, frame_id=frame_of(message)), seconds, rows)
-            )
+            # A covariance would keep the message's bytes in memory.
+            rows = [vars(item) | facts | {"covariance": None} for item, facts in pairs]
+            key = FrameKey(stamp_ns=stamp, frame_id=frame_of(message))
+            frames.setdefault(stamp, (key, seconds, rows))
         elif flat[name][0] == amodal:
             views[name].setdefault(
                 stamp,
@@ -85,19 +78,15 @@ def read_topic(
     objects = [rows for _, _, rows in ordered]
     for name, messages in views.items():
         places = find_frames([FrameKey(stamp_ns=stamp) for stamp in messages], keys)
-        for place, content in (
-            pair for pair in zip(places, messages.values(), strict=True) if pair[0] >= 0
-        ):
-            (_add_amodal if flat[name][0] == amodal else _add_detected)(
-                objects[place], flat[name][1], content
-            )
-    table = Table.from_rows(
-        [
-            row | {"frame": i, "label": row["label"].lower()}
-            for i, rows in enumerate(objects)
-            for row in rows
-        ]
-    )
+        ending, camera = flat[name]
+        add = _add_amodal if ending == amodal else _add_detected
+        for place, content in zip(places, messages.values(), strict=True):
+            if place >= 0:
+                add(objects[place], camera, content)
+    numbered = []
+    for number, rows in enumerate(objects):
+        numbered += [row | {"frame": number, "label": row["label"].lower()} for row in rows]
+    table = Table.from_rows(numbered)
     return keys, table, np.array([seconds for _, seconds, _ in ordered])
 
 

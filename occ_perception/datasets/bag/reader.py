@@ -117,11 +117,8 @@ class BagReader:
         Several reads can be under way, on any thread.
         """
         window = round(max(start, 0) * 1e9), min(round(min(stop, 1e10) * 1e9), 2**63 - 1)
-        parts = [
-            p
-            for p in self._parts
-            if p.start < window[1] and p.end >= window[0] and p.types.keys() & set(topics)
-        ]
+        in_time = [part for part in self._parts if part.start < window[1] and part.end >= window[0]]
+        parts = [part for part in in_time if part.types.keys() & set(topics)]
         for part, record in heapq.merge(
             *(self._records(part, topics, *window) for part in parts), key=lambda e: e[1].time_ns
         ):

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 
 from occ_perception.checks.contents import unreadable_camera, unreadable_lidar
 from occ_perception.config import Settings, camera_info_beside, sensor_topic
@@ -191,12 +190,16 @@ def _names(topics: list[str], configured: Sequence[str]) -> list[str]:
     if len(topics) == len(configured):
         return list(configured)
     parts = [topic.strip("/").split("/") for topic in topics]
-    start, end = (
-        len(list(takewhile(lambda words: len(set(words)) == 1, zip(*rows, strict=False))))
-        for rows in (parts, map(reversed, parts))
-    )
+    start = _common_words(parts)
+    end = _common_words([words[::-1] for words in parts])
     names = ["_".join(part[start : len(part) - end] or part) for part in parts]
     return [re.sub(r"^(?=[^A-Za-z])", "sensor_", re.sub(r"\W", "_", name)) for name in names]
+
+
+def _common_words(names: list[list[str]]) -> int:
+    """With how many they all begin."""
+    is_common = [len(set(words)) == 1 for words in zip(*names, strict=False)]
+    return [*is_common, False].index(False)
 
 
 def _listing(bag: BagReader) -> str:

@@ -131,9 +131,8 @@ class KittiFolder(Dataset[Record]):
     """The frames of a KITTI-layout folder."""
 
     def __init__(self, records: list[Record]) -> None:
-        super().__init__(
-            records, ["camera"], (["lidar"] if any(record.cloud for record in records) else [])
-        )
+        has_clouds = any(record.cloud for record in records)
+        super().__init__(records, ["camera"], ["lidar"] if has_clouds else [])
 
     def with_boxes(self, folder: Path) -> "KittiFolder":
         """The same frames with given 2D boxes, from `<frame>.txt` or `<sequence>/<frame>.txt` in
@@ -146,12 +145,8 @@ class KittiFolder(Dataset[Record]):
         records = []
         for record in self.records:
             own = folder / (record.sequence or "")
-            records.append(
-                replace(
-                    record,
-                    boxes=(own if several or own.is_dir() else folder) / f"{record.image.stem}.txt",
-                )
-            )
+            parent = own if several or own.is_dir() else folder
+            records.append(replace(record, boxes=parent / f"{record.image.stem}.txt"))
         return KittiFolder(records)
 
     @classmethod
@@ -161,24 +156,15 @@ class KittiFolder(Dataset[Record]):
             if (root / "image_2").is_dir():
                 return cls(object_records(root, _images(root / "image_2")))
             if (root / "image_02").is_dir() and not (root / "image_02/data").is_dir():
+                sequences = filter(Path.is_dir, sorted(root.glob("image_02/*/")))
                 return cls(
-                    [
-                        r
-                        for images in sorted(root.glob("image_02/*/"))
-                        if images.is_dir()
-                        for r in _tracking_records(root, images)
-                    ]
+                    [record for each in sequences for record in _tracking_records(root, each)]
                 )
-        drives = [
-            path.parents[1]
-            for depth in range(3)
-            for path in sorted(folder.glob("*/" * depth + "image_02/data"))
-        ]
-        return (
-            cls([record for drive in drives for record in _raw_records(drive.resolve())])
-            if drives
-            else None
-        )
+        patterns = ("image_02/data", "*/image_02/data", "*/*/image_02/data")
+        drives = [path.parents[1] for each in patterns for path in sorted(folder.glob(each))]
+        if not drives:
+            return None
+        return cls([record for drive in drives for record in _raw_records(drive.resolve())])
 
 
 def object_records(root: Path, images: Sequence[Path]) -> list[Record]:
@@ -200,19 +186,13 @@ def _tracking_records(root: Path, images: Path) -> list[Record]:
     calibration = read_calibration(root / "calib" / f"{name}.txt")
     oxts = root / "oxts" / f"{name}.txt"
     poses = read_poses([oxts]) if oxts.is_file() else None
-    return [
-        replace(
-            _record(
-                image,
-                _folder(root / "velodyne" / name),
-                calibration,
-                _START_NS + _number(image) * _PERIOD_NS,
-            ),
-            sequence=name,
-            odom_from_imu=None if poses is None else poses[_number(image, len(poses), oxts)],
-        )
-        for image in _images(images)
-    ]
+    records = []
+    for image in _images(images):
+        stamp_ns = _START_NS + _number(image) * _PERIOD_NS
+        record = _record(image, _folder(root / "velodyne" / name), calibration, stamp_ns)
+        pose = None if poses is None else poses[_number(image, len(poses), oxts)]
+        records.append(replace(record, sequence=name, odom_from_imu=pose))
+    return records
 
 
 def _raw_records(drive: Path) -> list[Record]:
@@ -224,19 +204,15 @@ def _raw_records(drive: Path) -> list[Record]:
     times = drive / "image_02/timestamps.txt"
     stamps = read_stamps(times)
     clouds = _folder(drive / "velodyne_points/data")
-    poses = (
-        read_poses([drive / "oxts/data" / f"{image.stem}.txt" for image in images])
-        if (drive / "oxts").is_dir()
-        else None
-    )
-    return [
-        replace(
-            _record(image, clouds, calibration, stamps[_number(image, len(stamps), times)]),
-            sequence=drive.name,
-            odom_from_imu=None if poses is None else poses[i],
-        )
-        for i, image in enumerate(images)
-    ]
+    poses = None
+    if (drive / "oxts").is_dir():
+        poses = read_poses([drive / "oxts/data" / f"{image.stem}.txt" for image in images])
+    records = []
+    for place, image in enumerate(images):
+        record = _record(image, clouds, calibration, stamps[_number(image, len(stamps), times)])
+        pose = None if poses is None else poses[place]
+        records.append(replace(record, sequence=drive.name, odom_from_imu=pose))
+    return records
 
 
 def _record(
@@ -252,14 +228,8 @@ def _folder(path: Path) -> Path | None:
 
 
 def _images(folder: Path) -> list[Path]:
-    images = sorted(
-        (
-            p
-            for p in folder.iterdir()
-            if p.suffix.lower() in (".png", ".jpg", ".jpeg") and p.name[0] != "."
-        ),
-        key=str,
-    )
+    files = sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=str)
+    images = [path for path in files if path.suffix.lower() in (".png", ".jpg", ".jpeg")]
     if not images:
         raise InputError(f"{folder} holds no PNG or JPEG image; check the path")
     return images

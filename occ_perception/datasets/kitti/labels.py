@@ -40,9 +40,8 @@ def read_objects(
 ) -> Table:
     """Lines of the object format, with boxes in `RECTIFIED`."""
     try:
-        values = np.array(
-            [(*words[1:], "1") if len(words) == 15 else words[1:] for _, words in rows], float
-        )
+        with_scores = [(*words, "1") if len(words) == 15 else words for _, words in rows]
+        values = np.array([words[1:] for words in with_scores], float)
         values = values.reshape(len(rows), 15)
     except ValueError:
         values = np.full((len(rows), 15), np.nan)
@@ -77,28 +76,22 @@ def read_tracks(rows: Sequence[Row]) -> Table:
                 f"{place} does not start with a frame number, a track and a class; correct it"
             )
     tracks = ["" if words[1] == "-1" else words[1] for _, words in rows]
-    return read_objects(
-        [(place, words[2:]) for place, words in rows], [int(words[0]) for _, words in rows], tracks
-    )
+    frames = [int(words[0]) for _, words in rows]
+    return read_objects([(place, words[2:]) for place, words in rows], frames, tracks)
 
 
 def labels_alone(folder: Path) -> KittiFolder | None:
     """An object folder that has labels and calibration but no images."""
     for root in (root for root in (folder, folder / "training") if (root / "label_2").is_dir()):
-        return KittiFolder(
-            object_records(
-                root, [root / "image_2" / f"{p.stem}.png" for p in text_files(root / "label_2")]
-            )
-        )
+        images = [root / "image_2" / f"{path.stem}.png" for path in text_files(root / "label_2")]
+        return KittiFolder(object_records(root, images))
     return None
 
 
 def text_files(folder: Path) -> list[Path]:
     """Those that are not hidden, in order."""
-    return sorted(
-        (p for p in folder.iterdir() if p.name.lower().endswith(".txt") and p.name[0] != "."),
-        key=str,
-    )
+    files = sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=str)
+    return [path for path in files if path.name.lower().endswith(".txt")]
 
 
 def read_kitti_labels(dataset: KittiFolder) -> Labels | None:
@@ -114,10 +107,8 @@ def read_kitti_labels(dataset: KittiFolder) -> Labels | None:
             files = {path.stem: path for path in text_files(root / "label_2")}
             part = [record for record in part if record.image.stem in files]
             rows = [read_rows(files[record.image.stem]) for record in part]
-            table = read_objects(
-                [row for lines in rows for row in lines],
-                [i for i, lines in enumerate(rows) for _ in lines],
-            )
+            frame_of_row = [number for number, lines in enumerate(rows) for _ in lines]
+            table = read_objects([row for lines in rows for row in lines], frame_of_row)
         elif (path := root / "label_02" / f"{sequence}.txt").is_file():
             table = _of_records(read_tracks(read_rows(path)), part)
         elif (root / _TRACKLETS).is_file():
@@ -161,9 +152,8 @@ def _labels_from(
 
 
 def _classes(names: Sequence[str]) -> dict[str, list[str]]:
-    kinds = {
-        name: _SPELLINGS.get(word := "_".join(name.lower().split()), word) for name in set(names)
-    }
+    spelt = {name: "_".join(name.lower().split()) for name in set(names)}
+    kinds = {name: _SPELLINGS.get(word, word) for name, word in spelt.items()}
     return {
         "label": [NEIGHBOURS.get(kinds[name], kinds[name]) for name in names],
         "kind": [kinds[name] if kinds[name] in NEIGHBOURS else "" for name in names],

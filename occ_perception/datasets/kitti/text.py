@@ -49,9 +49,9 @@ def read_calibration(*paths: Path) -> KittiCalibration:
                 raise InputError(f"{place} gives {key} a second, different value; keep one")
 
     def matrix(key: str, columns: int) -> Array | None:
-        return (
-            read_numbers(*found[key], (3 * columns,)).reshape(3, columns) if key in found else None
-        )
+        if key not in found:
+            return None
+        return read_numbers(*found[key], (3 * columns,)).reshape(3, columns)
 
     def transform(link: str) -> Array | None:
         whole = matrix(f"Tr_{link}", 4)
@@ -59,22 +59,18 @@ def read_calibration(*paths: Path) -> KittiCalibration:
         translation = matrix(f"T_{link}", 1)
         if whole is not None:
             return _exact(paths[0], whole[:, :3], whole[:, 3])
-        return (
-            None
-            if rotation is None or translation is None
-            else _exact(paths[0], rotation, translation[:, 0])
-        )
+        if rotation is None or translation is None:
+            return None
+        return _exact(paths[0], rotation, translation[:, 0])
 
     projection = matrix("P2", 4)
     rectify = matrix("R0_rect", 3)
     camera_from_lidar = transform("velo_to_cam")
     if projection is None:
         raise InputError(f"{paths[0]} has no P2 line; give a KITTI calibration file")
-    rectified_from_lidar = (
-        None
-        if rectify is None or camera_from_lidar is None
-        else _exact(paths[0], rectify, np.zeros(3)) @ camera_from_lidar
-    )
+    rectified_from_lidar = None
+    if rectify is not None and camera_from_lidar is not None:
+        rectified_from_lidar = _exact(paths[0], rectify, np.zeros(3)) @ camera_from_lidar
     return KittiCalibration(projection, rectified_from_lidar, transform("imu_to_velo"))
 
 
@@ -93,19 +89,18 @@ def _exact(path: Path, rotation: Array, translation: Array) -> Array:
 
 def read_poses(paths: Sequence[Path]) -> list[Array]:
     """The IMU's pose for each GPS/IMU row, east-north-up from the first position."""
-    rows = np.array(
-        [read_numbers(place, row[:6], (6,)) for path in paths for place, row in read_rows(path)]
-    ).reshape(-1, 6)
+    lines = [line for path in paths for line in read_rows(path)]
+    rows = np.array([read_numbers(place, row[:6], (6,)) for place, row in lines]).reshape(-1, 6)
     if len(rows) < len(paths):
         raise InputError(f"a GPS/IMU file in {paths[0].parent} is empty; copy it again")
     latitude, longitude = np.radians(rows[:, :2].T)
     scale = _EARTH_RADIUS * np.cos(latitude[0])
-    places = np.column_stack(
-        [scale * longitude, scale * np.log(np.tan(np.pi / 4 + latitude / 2)), rows[:, 2]]
-    )
+    north = scale * np.log(np.tan(np.pi / 4 + latitude / 2))  # Mercator's projection
+    places = np.column_stack([scale * longitude, north, rows[:, 2]])
+    angles = rows[:, 3:]
     return [
-        from_euler(row[3], row[4], row[5], place - places[0])
-        for row, place in zip(rows, places, strict=True)
+        from_euler(roll, pitch, yaw, place - places[0])
+        for (roll, pitch, yaw), place in zip(angles, places, strict=True)
     ]
 
 

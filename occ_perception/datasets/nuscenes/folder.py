@@ -124,9 +124,9 @@ class NuScenesFolder(Dataset[Sample]):
     """The key frames of every scene, in order."""
 
     def __init__(self, records: list[Sample], tables: Tables) -> None:
-        super().__init__(
-            records, *([r.channel for r in part] for part in (records[0].images, records[0].clouds))
-        )
+        cameras = [reading.channel for reading in records[0].images]
+        lidars = [reading.channel for reading in records[0].clouds]
+        super().__init__(records, cameras, lidars)
         self.tables = tables
 
     @classmethod

@@ -83,9 +83,8 @@ def _labels_from(samples: Sequence[Sample], index: int, key: FrameKey) -> Array 
 
 
 def _row(tables: Tables, entry: Entry) -> dict[str, object]:
-    category = tables["category"][tables["instance"][entry["instance_token"]]["category_token"]][
-        "name"
-    ]
+    instance = tables["instance"][entry["instance_token"]]
+    category = tables["category"][instance["category_token"]]["name"]
     seen = entry["visibility_token"]
     return {
         "label": CLASSES.get(category, category),

@@ -93,14 +93,13 @@ class _ScoreSweep:
             joining = np.full(rivals.max() + 1, np.nan)
             joining[rivals[turn == now]] = self._scores[result[turn == now]]
             live = np.flatnonzero((turn <= now) & known(joining[rivals]))
-            change = (
-                greedy(label[live], result[live], label[live], -closeness[live], result[live])
-                - held[live]
+            now_held = greedy(
+                label[live], result[live], label[live], -closeness[live], result[live]
             )
+            change = now_held - held[live]
             held[live] += change
-            changes.append(
-                (live[change != 0], joining[rivals[live[change != 0]]], change[change != 0])
-            )
+            changed = live[change != 0]
+            changes.append((changed, joining[rivals[changed]], change[change != 0]))
         pair, self._at, self._change = map(np.concatenate, zip(*changes, strict=True))
         self._label = label[pair]
         self._result = result[pair]
@@ -110,9 +109,8 @@ class _ScoreSweep:
         units = self._cases.truth.ids
         result_units = self._cases.result_units
         label, result = self._first
-        thresholds = _thresholds(
-            self._scores[result[counted[label] & self._large[result]]], int(counted.sum())
-        )
+        true_positives = result[counted[label] & self._large[result]]
+        thresholds = _thresholds(self._scores[true_positives], int(counted.sum()))
         hits = self._change * (counted[self._label] & self._large[self._result])
         blame = weights * self._blamed
         true = bootstrap.reaching(thresholds, self._at, units[self._label], hits)
@@ -122,10 +120,8 @@ class _ScoreSweep:
         false = bootstrap.reaching(thresholds, scores, false_units, unmatched)
         precision = np.maximum.accumulate(np.nan_to_num(ratio(true, true + false))[::-1])[::-1]
         recall = ratio(true, bootstrap.total(units[counted]))
-        draws = anchored(
-            (np.diff(recall, axis=0, prepend=0) * precision).sum(axis=0),
-            precision[1:, 0].sum() / _POINTS,
-        )
+        areas = (np.diff(recall, axis=0, prepend=0) * precision).sum(axis=0)
+        draws = anchored(areas, precision[1:, 0].sum() / _POINTS)
         # With fewer labels than recall points, even a perfect detector scores under 100.
         return bootstrap.figure(100 * draws.clip(0, 1), units[counted], least_cases=_POINTS + 1)
 

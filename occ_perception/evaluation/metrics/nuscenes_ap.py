@@ -96,9 +96,8 @@ def nuscenes_figures(
             for metric in ERRORS
         }
         means["nuscenes_map"] = _mean([draws["nuscenes_ap"] for draws, _ in parts])
-        means["nds"] = (
-            5 * means["nuscenes_map"] + sum(np.fmax(1 - means[metric], 0) for metric in ERRORS)
-        ) / 10
+        quality = sum(np.fmax(1 - means[metric], 0) for metric in ERRORS)
+        means["nds"] = (5 * means["nuscenes_map"] + quality) / 10
         units = np.concatenate([units for _, units in parts])
         figures |= {
             Key(ALL, metric, name): bootstrap.figure(values, units)
@@ -201,12 +200,10 @@ class _Curve:
         false = self._bootstrap.reaching(
             self._steps, self._scores, self._units, self._weights * ~self._right
         )
-        coarse = (np.fmax(ratio(self._true, self._true + false) - _FLOOR, 0) * self._gained).sum(
-            axis=0
-        ) / (1 - _FLOOR)
-        return (anchored(coarse, np.maximum(precision - _FLOOR, 0).mean()) / (1 - _FLOOR)).clip(
-            0, 1
-        )
+        above_floor = np.fmax(ratio(self._true, self._true + false) - _FLOOR, 0)
+        coarse = (above_floor * self._gained).sum(axis=0) / (1 - _FLOOR)
+        exact = np.maximum(precision - _FLOOR, 0).mean()
+        return (anchored(coarse, exact) / (1 - _FLOOR)).clip(0, 1)
 
     def error(self, values: Array) -> Array:
         """The running mean of the true positives' errors, averaged over the recalls that are

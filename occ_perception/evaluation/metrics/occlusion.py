@@ -76,9 +76,8 @@ def cues_of(results: Table) -> dict[str, Array]:
         boxes[:, TOP] - boxes[:, BOTTOM],
         np.hypot(results.box[:, X], results.box[:, Y]),
     )
-    return {name: sign * getattr(results, name) for name, sign in CUES.items()} | dict(
-        zip(BASELINES, baselines, strict=True)
-    )
+    ours = {name: sign * getattr(results, name) for name, sign in CUES.items()}
+    return ours | dict(zip(BASELINES, baselines, strict=True))
 
 
 def occlusion_figures(label: str, seen: Sightings, bootstrap: Bootstrap) -> Figures:
@@ -115,13 +114,13 @@ def miss_figures(cases: Cases, bootstrap: Bootstrap) -> Figures:
     held = of_partner(cases.found.table.time_since_seen > 0, cases.partner, True)
     levels = levels_of(cases.truth.table)
     groups = [(ALL, cases.scored), *(bands("occlusion", levels) if known(levels).any() else ())]
-    return {
-        Key(cases.name, metric, group): bootstrap.mean(
-            missed[rows & cases.scored], cases.truth.ids[rows & cases.scored]
-        )
-        for metric, missed in (("detector_miss_rate", held), ("miss_rate", cases.partner < 0))
-        for group, rows in groups
-    }
+    figures = Figures()
+    for metric, missed in (("detector_miss_rate", held), ("miss_rate", cases.partner < 0)):
+        for group, rows in groups:
+            counted = rows & cases.scored
+            figure = bootstrap.mean(missed[counted], cases.truth.ids[counted])
+            figures[Key(cases.name, metric, group)] = figure
+    return figures
 
 
 def aucs(values: Array, level: Array, units: Array, bootstrap: Bootstrap) -> dict[str, Figure]:
@@ -137,9 +136,8 @@ def aucs(values: Array, level: Array, units: Array, bootstrap: Bootstrap) -> dic
     counts = bootstrap.totals(units, 1.0, level * size + step, 3 * size).reshape(3, size, -1)
     visible = counts[0, :-1]
     ranked = np.sort(values[measured & (level == 0)])
-    lead = (counts[:, :-1] * (visible.sum(axis=0) - 2 * visible.cumsum(axis=0) + visible)).sum(
-        axis=1
-    )
+    balance = visible.sum(axis=0) - 2 * visible.cumsum(axis=0) + visible
+    lead = (counts[:, :-1] * balance).sum(axis=1)
     exact_lead = (
         np.searchsorted(ranked, values, "left")
         + np.searchsorted(ranked, values, "right")
@@ -150,12 +148,10 @@ def aucs(values: Array, level: Array, units: Array, bootstrap: Bootstrap) -> dic
     for name, levels in CONTRASTS.items():
         pairs = sizes[0] * sizes[levels].sum(axis=0)
         occluded = np.isin(level, levels)
-        draws = anchored(
-            ratio(lead[levels].sum(axis=0), pairs), exact_lead[occluded].sum() / max(pairs[0], 1)
-        )
-        figures[name] = bootstrap.share(
-            (0.5 + draws / 2).clip(0, 1), units[occluded], units[level == 0]
-        )
+        exact_auc = exact_lead[occluded].sum() / max(pairs[0], 1)
+        draws = anchored(ratio(lead[levels].sum(axis=0), pairs), exact_auc)
+        areas = (0.5 + draws / 2).clip(0, 1)
+        figures[name] = bootstrap.share(areas, units[occluded], units[level == 0])
     return figures
 
 

@@ -37,16 +37,13 @@ def _hota(
     objects = cases.truth.ids
     tracks = cases.found.ids
     judged = ~cases.excused
-    link = np.unique(
-        objects[label] * (tracks.max(initial=0) + 1) + tracks[result], return_inverse=True
-    )[1]
-    lengths = (
-        np.bincount(objects[cases.scored])[objects[label]]
-        + np.bincount(tracks[judged])[tracks[result]]
-    )
-    together = np.bincount(
-        link, iou / (np.bincount(label, iou)[label] + np.bincount(result, iou)[result] - iou)
-    )[link]
+    pair_numbers = objects[label] * (tracks.max(initial=0) + 1) + tracks[result]
+    _, link = np.unique(pair_numbers, return_inverse=True)
+    object_lengths = np.bincount(objects[cases.scored])
+    track_lengths = np.bincount(tracks[judged])
+    lengths = object_lengths[objects[label]] + track_lengths[tracks[result]]
+    contested = np.bincount(label, iou)[label] + np.bincount(result, iou)[result] - iou
+    together = np.bincount(link, iou / contested)[link]
     taken = optimal(label, result, iou * together / (lengths - together))
     everything = bootstrap.total(objects[cases.scored]) + bootstrap.total(
         cases.result_units[judged]

@@ -64,15 +64,16 @@ def write_report(evaluation: Evaluation, folder: Path) -> None:
 
 def as_json(evaluation: Evaluation) -> dict[str, Any]:
     """Figures nest by class, metric and group."""
-    results = [
-        {
+    results = []
+    for number, each in enumerate(evaluation.assessments):
+        entry = {
             "name": each.results.name,
             "activity": asdict(each.activity),
             "figures": _nested(each.figures),
         }
-        | ({"difference_from_first": _nested(evaluation.difference(i))} if i else {})
-        for i, each in enumerate(evaluation.assessments)
-    ]
+        if number:
+            entry["difference_from_first"] = _nested(evaluation.difference(number))
+        results.append(entry)
     return {
         "format_version": FORMAT_VERSION,
         "version": __version__,
@@ -101,11 +102,9 @@ def render(template: str, **values: Any) -> str:
 def _nested(figures: Figures) -> dict[str, Any]:
     tree: dict[str, Any] = {}
     for (label, metric, group), figure in figures.items():
-        entry = {
-            name: value
-            for name, value in vars(figure).items()
-            if name == "value" or (name != "draws" and value is not None)
-        }
+        given = {name: value for name, value in vars(figure).items() if value is not None}
+        entry = {"value": None} | given
+        del entry["draws"]
         rounded = {
             name: round(value, 6) if isinstance(value, float) else value
             for name, value in entry.items()

@@ -87,10 +87,10 @@ def gallery(assessment: Assessment, labels: Labels) -> tuple[dict[str, list[Card
             frames[indices[place]] = frame
     except (InputError, OSError) as error:
         fault = f"Images are left out: {error}."
-    return {
-        kind: [_card(case, frames.get(case.frame), labels) for case in found]
-        for kind, found in worst.items()
-    }, fault
+    cards = {}
+    for kind, found in worst.items():
+        cards[kind] = [_card(case, frames.get(case.frame), labels) for case in found]
+    return cards, fault
 
 
 def _candidates(cases: Cases) -> Iterator[list[_Case]]:
@@ -122,11 +122,8 @@ def _candidates(cases: Cases) -> Iterator[list[_Case]]:
     )
     label = cases.pairs.label[cases.matched]
     result = cases.pairs.result[cases.matched]
-    poor = (
-        cases.scored[label]
-        & (cases.pairs.iou_3d[cases.matched] < _POOR_IOU)
-        & known(cases.pairs.gap[cases.matched])
-    )
+    has_boxes = known(cases.pairs.gap[cases.matched])
+    poor = cases.scored[label] & (cases.pairs.iou_3d[cases.matched] < _POOR_IOU) & has_boxes
     yield worst(cases.pairs.gap[cases.matched], poor, truth.ids[label], label, result)
     error = abs(
         of_partner(found.table.occlusion, cases.partner, np.nan)
@@ -141,11 +138,10 @@ def _card(case: _Case, frame: Frame | None, labels: Labels) -> Card:
         for side, row, colour in case.subjects
         if known(side.table.box)[row]
     ]
-    others = [
-        (box, colour, 1)
-        for side, colour in ((case.cases.truth, TRUTH), (case.cases.found, RESULT))
-        for box in side.table.box[(side.table.frame == case.frame) & known(side.table.box)]
-    ]
+    others = []
+    for side, ink in ((case.cases.truth, TRUTH), (case.cases.found, RESULT)):
+        in_frame = (side.table.frame == case.frame) & known(side.table.box)
+        others += [(box, ink, 1) for box in side.table.box[in_frame]]
     crop = None
     points = np.zeros((0, 3))
     if (
@@ -169,15 +165,10 @@ def _card(case: _Case, frame: Frame | None, labels: Labels) -> Card:
                 for box, colour, _ in subjects
             ],
         )
-    above = (
-        jpeg(
-            from_above(
-                others + subjects, np.array([box for box, _, _ in subjects]), points, PICTURE_HEIGHT
-            )
-        )
-        if subjects
-        else None
-    )
+    above = None
+    if subjects:
+        focus = np.array([box for box, _, _ in subjects])
+        above = jpeg(from_above(others + subjects, focus, points, PICTURE_HEIGHT))
     return Card(
         f"{case.cases.name}, frame {labels.frames[case.frame]}", _caption(case), crop, above
     )
@@ -193,11 +184,9 @@ def _crop(case: _Case, frame: Frame, solids: Drawn) -> bytes | None:
             for view in frame.views
         ]
         view, (box2d,), _ = min(seen, key=lambda entry: entry[2][0])
-    return (
-        None
-        if view is None or np.isnan(box2d[LEFT])
-        else jpeg(close_up(view, box2d, solids, None if solids else colour))
-    )
+    if view is None or np.isnan(box2d[LEFT]):
+        return None
+    return jpeg(close_up(view, box2d, solids, None if solids else colour))
 
 
 def _caption(case: _Case) -> str:

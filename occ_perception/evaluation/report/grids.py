@@ -1,6 +1,7 @@
 """Figures laid out as tables, for the terminal and the report alike."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from occ_perception.evaluation.activity import Activity, Spread
@@ -201,18 +202,14 @@ def _grid(
 ) -> Grid:
     """With several results, a grid of one column has a column for each, and any other a row for
     each."""
-    cells = {
-        (row, name, column): _cell(figures[key], key.metric)
-        for row, columns in layout.items()
-        for name, figures in series.items()
-        for column, entry in columns.items()
-        if (key := Key(label, *entry)) in figures
-    }
-    columns = [
-        column
-        for column in next(iter(layout.values()))
-        if any(place[2] == column for place in cells)
-    ]
+    cells = {}
+    for (row, entries), (name, figures) in product(layout.items(), series.items()):
+        for column, entry in entries.items():
+            key = Key(label, *entry)
+            if key in figures:
+                cells[row, name, column] = _cell(figures[key], key.metric)
+    filled = {column for _, _, column in cells}
+    columns = [column for column in next(iter(layout.values())) if column in filled]
     if len(series) == 1:
         placed = {(row, column): cell for (row, _, column), cell in cells.items()}
     elif columns == ["value"]:
@@ -220,10 +217,8 @@ def _grid(
         placed = {(row, name): cell for (row, name, _), cell in cells.items()}
     else:
         placed = {(f"{row}  [{name}]", column): cell for (row, name, column), cell in cells.items()}
-    rows = [
-        (row, [placed.get((row, c), Cell()) for c in columns])
-        for row in dict.fromkeys(row for row, _ in placed)
-    ]
+    titles = dict.fromkeys(row for row, _ in placed)
+    rows = [(title, [placed.get((title, each), Cell()) for each in columns]) for title in titles]
     if cells and all(cell.missing for cell in cells.values()):
         return Grid(title, [""], [("every figure", [next(iter(cells.values()))])], headline)
     return Grid(title, columns, rows, headline)

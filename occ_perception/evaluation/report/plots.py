@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import matplotlib
@@ -40,7 +41,7 @@ def plots(evaluation: Evaluation) -> dict[str, bytes]:
 def _plots(evaluation: Evaluation) -> Iterator[tuple[str, Any]]:
     several = len(evaluation.assessments) > 1
     sets = {
-        letter(i) * several: assessment.figures
+        letter(i) if several else "": assessment.figures
         for i, assessment in enumerate(evaluation.assessments)
     }
     covered = (
@@ -51,13 +52,10 @@ def _plots(evaluation: Evaluation) -> Iterator[tuple[str, Any]]:
     classes = list(dict.fromkeys(covered))[: 1 if several else _MOST_CLASSES]
     cues = (*CUES, *BASELINES)
 
-    aucs = {
-        f"{name} {contrast}".strip(): [
-            figures.get(Key(ALL, f"{cue}_auc_{contrast}")) for cue in cues
-        ]
-        for name, figures in sets.items()
-        for contrast in ("heavy", "any")
-    }
+    aucs = {}
+    for (name, figures), contrast in product(sets.items(), ("heavy", "any")):
+        keys = [Key(ALL, f"{cue}_auc_{contrast}") for cue in cues]
+        aucs[f"{name} {contrast}".strip()] = list(map(figures.get, keys))
     yield (
         "AUC of each cue and baseline, all classes",
         _dots(aucs, [cue.replace("_", "\n") for cue in cues], "AUC", None),
@@ -73,13 +71,10 @@ def _plots(evaluation: Evaluation) -> Iterator[tuple[str, Any]]:
         ("Coverage at 2 m, by distance", "coverage", "distance", "coverage"),
         ("3D IoU of matched boxes, by LiDAR points", "iou_3d", "points", "IoU"),
     ):
-        series = {
-            f"{name} {label}".strip(): [
-                figures.get(Key(label, metric, group)) for group in band_names(kind)
-            ]
-            for name, figures in sets.items()
-            for label in classes
-        }
+        series = {}
+        for (name, figures), label in product(sets.items(), classes):
+            keys = [Key(label, metric, group) for group in band_names(kind)]
+            series[f"{name} {label}".strip()] = list(map(figures.get, keys))
         yield (
             title,
             _dots(series, [group.partition(" ")[2] for group in band_names(kind)], unit, 0.0),
@@ -113,13 +108,8 @@ def _dots(series: _Series, ticks: Sequence[str], unit: str, floor: float | None)
         return None
     axes = _axes("", unit)
     for number, (name, figures) in enumerate(series.items()):
-        _with_intervals(
-            axes,
-            np.arange(len(ticks)) + 0.14 * (number - (len(series) - 1) / 2),
-            figures,
-            name,
-            "o",
-        )
+        shift = 0.14 * (number - (len(series) - 1) / 2)
+        _with_intervals(axes, np.arange(len(ticks)) + shift, figures, name, "o")
     axes.set_xticks(range(len(ticks)), ticks, fontsize=9)
     axes.set(xlim=(-0.5, len(ticks) - 0.5), ylim=(None if floor is None else floor - 0.03, 1.03))
     return axes

@@ -16,11 +16,8 @@ def summary(evaluation: Evaluation) -> str:
     """Each class's headline figures, the activity, and the notes."""
     classes = class_grids(evaluation)
     names = [assessment.results.name for assessment in evaluation.assessments]
-    blocks = (
-        ["\n".join(f"{letter(i)}: {name}" for i, name in enumerate(names))]
-        if len(names) > 1
-        else []
-    )
+    legend = "\n".join(f"{letter(i)}: {name}" for i, name in enumerate(names))
+    blocks = [legend] if len(names) > 1 else []
     for label, grids in classes.items():
         blocks += [
             f"== {'all classes' if label == ALL else label} ==",

@@ -56,17 +56,14 @@ def stock(images: Sequence[Array], with_depth: bool) -> list[Row]:
 
     @torch.no_grad()
     def recipe(image: Array) -> None:
-        size = [
-            round(side * _PAPER_SIDE / min(image.shape[:2]) / _PATCH) * _PATCH
-            for side in image.shape[1::-1]
-        ]
+        rows, columns = image.shape[:2]
+        zoom = _PAPER_SIDE / min(rows, columns)
+        size = [round(side * zoom / _PATCH) * _PATCH for side in (columns, rows)]
         pixels = (
             torch.tensor(cv2.resize(image, size), device=detect.device).permute(2, 0, 1)[None] / 255
         )
         depth = cv2.resize(network(pixels).predicted_depth[0].cpu().numpy(), image.shape[1::-1])
-        percentile_loop(
-            depth,
-            np.array([list(found["box"].values()) for found in detect(Image.fromarray(image))]),
-        )
+        boxes = [list(found["box"].values()) for found in detect(Image.fromarray(image))]
+        percentile_loop(depth, np.array(boxes))
 
     return [Row(PAPER, timed(recipe, islice(cycle(images), _PAPER_RUNS + 1)))]

@@ -111,14 +111,8 @@ class _Feed:
             Path(f"/proc/{child.pid}/smaps_rollup").read_text()
             for child in self._processes.children.values()
         )
-        return (
-            sum(
-                int(size)
-                for text in texts
-                for size in re.findall(r"^Pss:\s+(\d+)", text, re.MULTILINE)
-            )
-            / 1024
-        )
+        sizes = re.findall(r"^Pss:\s+(\d+)", "\n".join(texts), re.MULTILINE)
+        return sum(map(int, sizes)) / 1024
 
     def _note_result(self, message: Message) -> None:
         self.latencies[stamp_of(message)] = 1e3 * (

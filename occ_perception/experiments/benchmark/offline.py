@@ -76,10 +76,8 @@ def eager_networks(frames: Sequence[Frame], settings: Settings) -> list[Row]:
         ("detector and depth", {}),
     ):
         networks = Networks(settings.updated(changes))
-        images = islice(
-            cycle(frame.views[0].image for frame in frames if frame.views[0].image is not None),
-            3 * _RUNS,
-        )
+        firsts = [frame.views[0].image for frame in frames]
+        images = islice(cycle(image for image in firsts if image is not None), 3 * _RUNS)
         times = timed(
             partial(
                 lambda both, image: (both.detector(image), both.depth_estimator(image)), networks
@@ -127,9 +125,6 @@ def near_depth() -> list[Row]:
     corners = random.integers(0, (1000, 200), (10, 2))
     sizes = random.integers(25, (240, 170), (10, 2))
     boxes = [np.hstack([corners, corners + sizes]).astype(float)] * 200
-    return [
-        Row(
-            "two_cue, ten boxes", timed(lambda ten: near_pixels(depth, ten, 5.0), boxes), PERCENTILE
-        ),
-        Row(PERCENTILE, timed(partial(percentile_loop, depth), boxes)),
-    ]
+    ours = timed(lambda ten: near_pixels(depth, ten, 5.0), boxes)
+    theirs = timed(partial(percentile_loop, depth), boxes)
+    return [Row("two_cue, ten boxes", ours, PERCENTILE), Row(PERCENTILE, theirs)]

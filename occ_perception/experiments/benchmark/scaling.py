@@ -68,10 +68,9 @@ def _crowd(count: int, rig: Rig) -> list[Frame]:
     frames = []
     for _, yaw in rig.cameras:
         for i in range(count):
-            place = cmath.rect(
-                20 + 6.5 * (i // files),
-                yaw + _SECTOR * ((i % files + 0.5 * (i // files % 2)) / files - 0.45),
-            )
+            rank, file = divmod(i, files)
+            stagger = 0.5 * (rank % 2)
+            place = cmath.rect(20 + 6.5 * rank, yaw + _SECTOR * ((file + stagger) / files - 0.45))
             actors.append(
                 Actor(_KINDS[i % len(_KINDS)], place.real, place.imag, yaw=cmath.phase(place))
             )
@@ -81,11 +80,8 @@ def _crowd(count: int, rig: Rig) -> list[Frame]:
             seen = [item for item in truth if item.box2d is not None and item.camera == view.name][
                 :100
             ]
-            found = Detections(
-                np.array([o.box2d for o in seen]),
-                np.full(len(seen), 0.99),
-                tuple(o.label for o in seen),
-            )
+            boxes = np.array([item.box2d for item in seen])
+            found = Detections(boxes, np.full(len(seen), 0.99), tuple(item.label for item in seen))
             views.append(replace(view, detections=found))
         frames.append(replace(frame, views=tuple(views)))
     return frames

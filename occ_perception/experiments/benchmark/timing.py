@@ -60,23 +60,21 @@ def _with_peak(measure: Callable[..., list[Row]], *arguments: Any) -> list[Row]:
 def summary(rows: Sequence[Row]) -> list[dict[str, Any]]:
     """Each row's figures. A ratio is of medians."""
     medians = {row.name: float(np.median(row.milliseconds)) for row in rows if row.milliseconds}
-    return [
-        {
-            "name": row.name,
-            "samples": len(row.milliseconds),
-            **{
-                f"p{p}_ms": float(np.percentile(row.milliseconds, p)) if row.milliseconds else None
-                for p in _PERCENTILES
-            },
-            "peak_mb": row.peak_mb,
-            "baseline": row.baseline or None,
-            "ratio": medians[row.baseline] / medians[row.name]
-            if {row.name, row.baseline} <= medians.keys()
-            else None,
-            "facts": row.facts,
-        }
-        for row in rows
-    ]
+    entries = []
+    for row in rows:
+        entry: dict[str, Any] = {"name": row.name, "samples": len(row.milliseconds)}
+        for share in _PERCENTILES:
+            is_timed = row.name in medians
+            entry[f"p{share}_ms"] = (
+                float(np.percentile(row.milliseconds, share)) if is_timed else None
+            )
+        has_ratio = {row.name, row.baseline} <= medians.keys()
+        entry["peak_mb"] = row.peak_mb
+        entry["baseline"] = row.baseline or None
+        entry["ratio"] = medians[row.baseline] / medians[row.name] if has_ratio else None
+        entry["facts"] = row.facts
+        entries.append(entry)
+    return entries
 
 
 def table(rows: Sequence[Row]) -> str:
@@ -91,20 +89,13 @@ def table(rows: Sequence[Row]) -> str:
         + "".join(f"{title:>9}" for title in ("samples", "p50 ms", "p95 ms", "p99 ms", "peak MB"))
     ]
     for row in summary(rows):
-        numbers = (
-            cell(row["samples"], 0)
-            + "".join(cell(row[f"p{p}_ms"], 1) for p in _PERCENTILES)
-            + cell(row["peak_mb"], 0)
-        )
+        times = "".join(cell(row[f"p{share}_ms"], 1) for share in _PERCENTILES)
+        numbers = cell(row["samples"], 0) + times + cell(row["peak_mb"], 0)
         ratio = (
             "" if row["ratio"] is None else f"  {row['ratio']:.1f}x as fast as {row['baseline']}"
         )
         lines.append(f"{row['name']:<{width}}{numbers}{ratio}".rstrip())
         if row["facts"]:
-            lines.append(
-                "    "
-                + "; ".join(
-                    f"{name.replace('_', ' ')}: {value}" for name, value in row["facts"].items()
-                )
-            )
+            remarks = (f"{name.replace('_', ' ')}: {value}" for name, value in row["facts"].items())
+            lines.append("    " + "; ".join(remarks))
     return "\n".join(lines)

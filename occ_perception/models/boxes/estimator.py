@@ -49,9 +49,8 @@ class BoxEstimator(Network):
         image = np.ascontiguousarray(view.image)
         self.check(image)
         crops = np.array([cut_out(image, box) for box in windows.pixels])
-        outputs = self._run(
-            crops, windows.cues(np.array([names.index(classes[row]) for row in rows]), len(names))
-        )
+        numbers = np.array([names.index(classes[row]) for row in rows])
+        outputs = self._run(crops, windows.cues(numbers, len(names)))
         boxes, covariances = self._decode(outputs, windows, [classes[row] for row in rows])
         pairs = zip(rows, zip(boxes, covariances, strict=True), strict=True)
         return replace(

@@ -9,7 +9,7 @@ import numpy as np
 
 from occ_perception.data.frames import View
 from occ_perception.geometry.boxes import corners
-from occ_perception.geometry.columns import BOTTOM_RIGHT, TOP_LEFT
+from occ_perception.geometry.columns import BORDER, BOTTOM_RIGHT, TOP_LEFT
 from occ_perception.geometry.transforms import apply, inverse
 from occ_perception.models.recipe import Size
 from occ_perception.support.arrays import Array
@@ -24,24 +24,16 @@ Told the bearing too, it would learn that cars follow the road.
 """
 _TONES = (255 * np.linspace(0, 1, 256) ** 0.7).round().astype(np.uint8)
 """Lifts the shadows, where much of a parked car is."""
-_BORDER = 3.0
 
 
 def cut_out(image: Array, box: Array, size: Size = CROP, span: float = CROP_SPAN) -> Array:
     """The box and its surroundings, stretched to a size."""
-    width, height = (
-        np.maximum((box[BOTTOM_RIGHT] - box[TOP_LEFT]) * span, 2).round().astype(int).tolist()
-    )
-    window = cv2.getRectSubPix(
-        image, (width, height), ((box[TOP_LEFT] + box[BOTTOM_RIGHT]) / 2).tolist()
-    )
-    shrinks = height > size[0]
-    return cv2.LUT(
-        cv2.resize(
-            window, size[::-1], interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
-        ),
-        _TONES,
-    )
+    extent = np.maximum((box[BOTTOM_RIGHT] - box[TOP_LEFT]) * span, 2)
+    width, height = extent.round().astype(int).tolist()
+    middle = (box[TOP_LEFT] + box[BOTTOM_RIGHT]) / 2
+    window = cv2.getRectSubPix(image, (width, height), middle.tolist())
+    interpolation = cv2.INTER_AREA if height > size[0] else cv2.INTER_LINEAR
+    return cv2.LUT(cv2.resize(window, size[::-1], interpolation=interpolation), _TONES)
 
 
 def outlines(view: View, boxes: Array) -> Array:
@@ -54,17 +46,16 @@ def outlines(view: View, boxes: Array) -> Array:
 def polar(points: Array) -> Array:
     """The log distance, bearing and elevation of N x 3 points in a z-up frame."""
     x, y, z = points.T
-    return np.column_stack(
-        [np.log(x * x + y * y + z * z) / 2, np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]
-    )
+    log_range = np.log(x * x + y * y + z * z) / 2
+    elevation = np.arctan2(z, np.hypot(x, y))
+    return np.column_stack([log_range, np.arctan2(y, x), elevation])
 
 
 def cartesian(places: Array) -> Array:
     """The inverse of `polar`."""
     bearing, rise = places[..., 1], places[..., 2]
-    ray = np.stack(
-        [np.cos(bearing) * np.cos(rise), np.sin(bearing) * np.cos(rise), np.sin(rise)], axis=-1
-    )
+    level = np.cos(rise)
+    ray = np.stack([np.cos(bearing) * level, np.sin(bearing) * level, np.sin(rise)], axis=-1)
     return np.exp(places[..., :1]) * ray
 
 
@@ -77,8 +68,8 @@ class Windows:
         self.full_extent = full_extent
         self.pixels = camera.clip(np.array(boxes, float))
         self.pixels[:, 2:] = np.maximum(self.pixels[:, 2:], self.pixels[:, :2] + 1)
-        ends = np.array([camera.width, camera.height]) - 1 - _BORDER
-        self.cut = np.hstack([self.pixels[:, :2] < _BORDER, self.pixels[:, 2:] > ends])
+        ends = np.array([camera.width, camera.height]) - 1 - BORDER
+        self.cut = np.hstack([self.pixels[:, :2] < BORDER, self.pixels[:, 2:] > ends])
         self.edges = np.arctan(camera.rays(self.pixels.reshape(-1, 2, 2))[..., :2]).reshape(-1, 4)
         self.spans = np.tile(self.edges[:, 2:] - self.edges[:, :2], 2)
         """The width or height that goes with each edge."""

@@ -56,9 +56,8 @@ class BoxNetwork(nn.Module):
         nn.init.zeros_(self.head.bias)
 
     def forward(self, crops: Tensor, cues: Tensor) -> Tensor:
-        return self.head(
-            (self.seen(self.neck(self.body(self.stem(crops)))) + self.told(cues)).relu()
-        )
+        features = self.neck(self.body(self.stem(crops)))
+        return self.head((self.seen(features) + self.told(cues)).relu())
 
     def stacked(self, pixels: Tensor, cues: Tensor) -> Tensor:
         """The same for one image of crops, each below the last."""
@@ -67,10 +66,8 @@ class BoxNetwork(nn.Module):
     def save(self, folder: Path) -> None:
         """Write a checkpoint into a new folder."""
         folder.mkdir()
-        save_file(
-            {name: tensor.cpu().contiguous() for name, tensor in self.state_dict().items()},
-            folder / WEIGHTS,
-        )
+        tensors = {name: tensor.cpu().contiguous() for name, tensor in self.state_dict().items()}
+        save_file(tensors, folder / WEIGHTS)
         (folder / "config.json").write_text(json.dumps(self.spec.config(), indent=2) + "\n")
         (folder / "preprocessor_config.json").write_text(
             "{}\n"
@@ -86,13 +83,8 @@ def load_box_network(folder: Path) -> BoxNetwork:
 
 def _fill(module: nn.Module, folder: Path, fix: str, unused: tuple[str, ...] = ()) -> None:
     try:
-        module.load_state_dict(
-            {
-                name: tensor
-                for name, tensor in load_file(folder / WEIGHTS).items()
-                if name not in unused
-            }
-        )
+        stored = load_file(folder / WEIGHTS)
+        module.load_state_dict({name: stored[name] for name in stored if name not in unused})
     except (SafetensorError, RuntimeError, OSError) as error:
         raise InputError(
             f"cannot load the weights in {folder} ({first_line(error).rstrip(':')}); {fix}"

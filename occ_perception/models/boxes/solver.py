@@ -77,24 +77,25 @@ class Solver:
         boxes = self._boxes(nudged)
         foot = boxes[..., Z] - boxes[..., HEIGHT] / 2 - self._windows.eye[2] - self._ground
         foot /= self._errors["ground"] + self._errors["ground_tilt"] * np.exp(states[:, :1])
+        edge_misses = outlines(self._windows.view, boxes) - self._outline[:, None]
+        size_misses = nudged[..., SIZE] - np.log(self._sizes)[:, None]
+        yaw_misses = nudged[..., YAW] - self._yaws[:, None]
         misses = np.dstack(
             [
-                (outlines(self._windows.view, boxes) - self._outline[:, None])
-                / self._edge_spread[:, None],
-                (nudged[..., 3:6] - np.log(self._sizes)[:, None]) @ self._size_whitening.T,
-                (nudged[..., 6] - self._yaws[:, None]) / self._errors["yaw"],
+                edge_misses / self._edge_spread[:, None],
+                size_misses @ self._size_whitening.T,
+                yaw_misses / self._errors["yaw"],
                 foot / np.hypot(1, foot[:, :1]),  # roads slope, so a large miss counts for little
             ]
         )
         slopes = (misses[:, 1:] - misses[:, :1]) / _NUDGE
-        return slopes @ slopes.transpose(0, 2, 1) + np.eye(7), (slopes @ misses[:, 0, :, None])[
-            ..., 0
-        ]
+        curvature = slopes @ slopes.transpose(0, 2, 1) + np.eye(7)
+        gradient = (slopes @ misses[:, 0, :, None])[..., 0]
+        return curvature, gradient
 
     def _states(self, boxes: Array) -> Array:
-        return np.column_stack(
-            [polar(boxes[:, CENTRE] - self._windows.eye), np.log(boxes[:, SIZE]), boxes[:, YAW]]
-        )
+        places = polar(boxes[:, CENTRE] - self._windows.eye)
+        return np.column_stack([places, np.log(boxes[:, SIZE]), boxes[:, YAW]])
 
     def _boxes(self, states: Array) -> Array:
         return np.concatenate(

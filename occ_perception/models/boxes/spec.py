@@ -52,11 +52,8 @@ class BoxSpec:
             )
         try:
             sizes = np.array(list(config["sizes"].values()), float).reshape(-1, 3)
-            spec = cls(
-                config["model"],
-                dict(zip(config["sizes"], sizes.tolist(), strict=True)),
-                float(config["ground"]),
-            )
+            by_class = dict(zip(config["sizes"], sizes.tolist(), strict=True))
+            spec = cls(config["model"], by_class, float(config["ground"]))
             sound = (
                 spec.model in MODELS
                 and len(sizes)

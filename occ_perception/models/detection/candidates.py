@@ -83,8 +83,5 @@ class Chooser:
             zip(self._classes, probabilities * (self._is_vehicle == is_vehicle), strict=True)
         )
         best = max(candidates, key=lambda name: candidates[name])
-        return (
-            "car"
-            if best == "truck" and candidates.get("car", 0) > _CAR_SHARE * sum(candidates.values())
-            else best
-        )
+        is_also_car = candidates.get("car", 0) > _CAR_SHARE * sum(candidates.values())
+        return "car" if best == "truck" and is_also_car else best

@@ -46,9 +46,8 @@ def paint(
         )
         if right > left and bottom > top:
             scale = logits.shape[::-1] / (extent[2:] - extent[:2])
-            warp = np.column_stack(
-                [np.diag(scale), (np.array([left, top]) + 0.5 - extent[:2]) * scale - 0.5]
-            )
+            shift = (np.array([left, top]) + 0.5 - extent[TOP_LEFT]) * scale - 0.5
+            warp = np.column_stack([np.diag(scale), shift])
             flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
             values = cv2.warpAffine(
                 logits,

@@ -44,11 +44,8 @@ def describe_yolo(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     )
     if image[0] > 1:
         raise InputError(f"{path} takes {image[0]} images at once; export it with batch=1")
-    final = (
-        notes.get("end2end") == "True"
-        or options.get("nms")
-        or rows[2] == 6 + sum(shape[1] for shape in prototypes)
-    )
+    mask_weights = sum(shape[1] for shape in prototypes)
+    final = notes.get("end2end") == "True" or options.get("nms") or rows[2] == 6 + mask_weights
     config = {
         "model_type": "yolo",
         "architectures": ["YoloForSegmentation" if prototypes else "YoloForObjectDetection"],

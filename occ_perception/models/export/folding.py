@@ -83,11 +83,9 @@ class _Folder:
         if kind is None or not kind.tensor_type.HasField("shape"):
             return None
         sides = kind.tensor_type.shape.dim
-        return (
-            [side.dim_value for side in sides]
-            if all(side.HasField("dim_value") for side in sides)
-            else None
-        )
+        if not all(side.HasField("dim_value") for side in sides):
+            return None
+        return [side.dim_value for side in sides]
 
     def _infer_types(self, node: onnx.NodeProto) -> None:
         """Where ONNX cannot tell a node's shapes, they stay unknown, and the runtime finds them."""

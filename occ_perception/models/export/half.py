@@ -79,9 +79,8 @@ class _Rewriter:
         half = node.op_type in _ALWAYS or (follows and not self.halves.isdisjoint(data))
         for index, name in enumerate(node.input):
             if name in self._floats:
-                node.input[index] = (
-                    self._as_half(name) if half and index < len(data) else self._as_float(name)
-                )
+                convert = self._as_half if half and index < len(data) else self._as_float
+                node.input[index] = convert(name)
         self._feed_branches(node)
         for index, name in enumerate(node.output):
             if half and name in self._floats:

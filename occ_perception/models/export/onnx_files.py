@@ -40,10 +40,8 @@ def check_graph(recipe: Recipe) -> None:
     elif _format_version(recipe) not in range(1, FORMAT_VERSION + 1):
         raise InputError(f"{recipe.source} was exported by a later release; update this package")
     elif not Path(recipe.source, _file_name(recipe)).is_file():
-        held = (
-            ", ".join(sorted(path.name for path in Path(recipe.source).glob("*.onnx")))
-            or "no graph"
-        )
+        graphs = sorted(path.name for path in Path(recipe.source).glob("*.onnx"))
+        held = ", ".join(graphs) or "no graph"
         raise InputError(
             f"{recipe.source} holds {held}, not {_file_name(recipe)}; "
             "run 'build-engines --export' with this camera's --size, "

@@ -122,9 +122,8 @@ def _patches(masks: Tensor, boxes: Tensor) -> Tensor:
 
     def weights(axis: int) -> Tensor:
         cells = int(masks.shape[2 - axis])
-        places = ((boxes[:, axis, None] + boxes[:, axis + 2, None] * steps) * cells - 0.5).clamp(
-            0, cells - 1
-        )
+        shares = boxes[:, axis, None] + boxes[:, axis + 2, None] * steps
+        places = (shares * cells - 0.5).clamp(0, cells - 1)
         return (1 - (places[..., None] - torch.arange(cells, device=masks.device)).abs()).relu()
 
     return weights(1) @ masks @ weights(0).transpose(1, 2)

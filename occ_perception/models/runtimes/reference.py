@@ -69,9 +69,8 @@ def reference_of_graph(path: Path, recipe: Recipe) -> Reference:
 
     model = openvino.Core().compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     _, *others = (port.partial_shape for port in model.inputs)
-    inputs = known_inputs(
-        recipe, [tuple(max(side.get_min_length(), 1) for side in shape) for shape in others]
-    )
+    shapes = [tuple(max(side.get_min_length(), 1) for side in shape) for shape in others]
+    inputs = known_inputs(recipe, shapes)
     return Reference(inputs, list(model(inputs).to_tuple()))
 
 

@@ -50,10 +50,8 @@ class TorchRuntime:
 
         @torch.no_grad()
         def run(*inputs: Array) -> list[Array]:
-            return [
-                output.float().cpu().numpy()
-                for output in graph(*(torch.tensor(x, device=self._device) for x in inputs))
-            ]
+            tensors = [torch.tensor(each, device=self._device) for each in inputs]
+            return [output.float().cpu().numpy() for output in graph(*tensors)]
 
         return run
 

@@ -145,13 +145,9 @@ class Subscription:
         """
         topic, kind = self._options[0]
         first = {(topic, kind, True, topic.endswith("tf_static"))}
-        return (
-            set()
-            if kind == IMAGE
-            else first | {(topic, kind, False, False)}
-            if self._comes_once()
-            else first
-        )
+        if kind == IMAGE:
+            return set()
+        return first | {(topic, kind, False, False)} if self._comes_once() else first
 
     def _comes_once(self) -> bool:
         return self.kind == CAMERA_INFO or self._options[0][0].endswith("tf_static")
@@ -175,10 +171,8 @@ class Subscription:
                     all(reliable for reliable, _ in offers),
                     all(latched for _, latched in offers),
                 )
-                return {
-                    (topic, kind, offer[0], offer[1])
-                    for offer in (offers if self._comes_once() else {common})
-                }
+                chosen = offers if self._comes_once() else {common}
+                return {(topic, kind, reliable, latched) for reliable, latched in chosen}
         return set()
 
     def _subscribe(self, topic: str, kind: str, reliable: bool, latched: bool) -> Any:

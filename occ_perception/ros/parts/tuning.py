@@ -45,13 +45,8 @@ class Tuning:
             raise InputError(
                 f"the topic '{TOPIC}' holds somebody else's message; remap it"
             ) from error
-        self._adopt(
-            {
-                n: change
-                for n, change in heard.items()
-                if n in TUNABLE and change[0] > self._stamp(n)
-            }
-        )
+        newer = [name for name, (stamp, _) in heard.items() if stamp > self._stamp(name)]
+        self._adopt({name: heard[name] for name in newer if name in TUNABLE})
 
     def show(self) -> None:
         """Bring the node's parameters up to date, which their own callback may not do."""
@@ -65,12 +60,8 @@ class Tuning:
     def _on_set(self, parameters: Sequence[Parameter]) -> SetParametersResult:
         tuned = [] if self._showing else [item for item in parameters if item.name in TUNABLE]
         try:
-            self._adopt(
-                {
-                    item.name: (max(time.time_ns(), self._stamp(item.name) + 1), item.value)
-                    for item in tuned
-                }
-            )
+            stamps = {item.name: max(time.time_ns(), self._stamp(item.name) + 1) for item in tuned}
+            self._adopt({item.name: (stamps[item.name], item.value) for item in tuned})
         except InputError as error:
             return SetParametersResult(successful=False, reason=str(error))
         return SetParametersResult(successful=True)

@@ -53,10 +53,8 @@ def _unpublished(node: Node, source: Subscription) -> str:
         for topic, _ in node.get_topic_names_and_types()
         for p in node.get_publishers_info_by_topic(topic)
     ]
-    others = sorted(
-        {topic for topic, kind in offered if kind in kinds and not is_own_output(topic)}
-        - {source.name}
-    )
+    suitable = {topic for topic, kind in offered if kind in kinds and not is_own_output(topic)}
+    others = sorted(suitable - {source.name})
     fix = (
         f"remap it to one of: {', '.join(others)}"
         if others

@@ -124,11 +124,10 @@ def texel_at(solid: Solid, triangle: int, u: float, v: float) -> int:
 @kernel
 def blend(values: Array, triangle: int, column: int, u: float, v: float) -> float:
     """One column of a triangle's corner values, at a point of it."""
-    return (
-        (1 - u - v) * values[triangle, 0, column]
-        + u * values[triangle, 1, column]
-        + v * values[triangle, 2, column]
-    )
+    first = values[triangle, 0, column]
+    second = values[triangle, 1, column]
+    third = values[triangle, 2, column]
+    return (1 - u - v) * first + u * second + v * third
 
 
 @kernel

@@ -70,9 +70,9 @@ def sweep(moment: Moment, rig: Rig, pose: Array, rng: np.random.Generator) -> Ar
     """One turn of the LiDAR: x, y, z in its own frame, intensity from 0 to 1 and, if the turn takes
     any, time."""
     elevations = np.radians(np.linspace(*rig.elevations_deg, rig.beams))[:, None, None]
-    beams = np.dstack(
-        [np.cos(elevations) * circle(rig.columns), np.sin(elevations).repeat(rig.columns, 1)]
-    ).reshape(-1, 3)
+    level = np.cos(elevations) * circle(rig.columns)
+    rise = np.sin(elevations).repeat(rig.columns, 1)
+    beams = np.dstack([level, rise]).reshape(-1, 3)
     origins = np.broadcast_to(pose[:3, 3], beams.shape)
     directions = beams @ pose[:3, :3].T
     times = []

@@ -107,11 +107,8 @@ def _shade(
             normal = _normal(solid, triangle, u, v, direction)
             finish = solid.texels[texel, 3]
             origin = plus(plus(origin, direction, distance), normal, _LIFT)
-            sunlit = (
-                0.3 + 0.7 * abs(dot(normal, light.sun))
-                if finish == LEAF
-                else max(dot(normal, light.sun), 0.0)
-            )
+            to_sun = dot(normal, light.sun)
+            sunlit = 0.3 + 0.7 * abs(to_sun) if finish == LEAF else max(to_sun, 0.0)
             if (
                 bounce == 0
                 and sunlit > 0
@@ -141,11 +138,8 @@ def _normal(solid: Solid, triangle: int, u: float, v: float, direction: Vector) 
         blend(normals, triangle, 1, u, v),
         blend(normals, triangle, 2, u, v),
     )
-    return plus(
-        _NONE,
-        normal,
-        (-1 if dot(normal, direction) > 0 else 1) / math.sqrt(dot(normal, normal) + 1e-30),
-    )
+    sign = -1 if dot(normal, direction) > 0 else 1
+    return plus(_NONE, normal, sign / math.sqrt(dot(normal, normal) + 1e-30))
 
 
 @kernel
@@ -186,11 +180,9 @@ def _sky(light: Light, direction: Vector) -> Vector:
     blue = height / (height + 0.16)
     spread = CLOUD_TEXELS * 0.16 / (height + 0.14)
     cover = _sample(light.clouds, direction[0] * spread, direction[1] * spread) * blue
-    return plus(
-        plus(plus(_NONE, _HORIZON, (1 - blue) * (1 - cover)), _ZENITH, blue * (1 - cover)),
-        _CLOUD,
-        cover,
-    )
+    clear = plus(_NONE, _HORIZON, (1 - blue) * (1 - cover))
+    clear = plus(clear, _ZENITH, blue * (1 - cover))
+    return plus(clear, _CLOUD, cover)
 
 
 @kernel
@@ -200,7 +192,6 @@ def _sample(grid: Array, x: float, y: float) -> float:
     j = math.floor(y)
     wrap = len(grid) - 1
     near = grid[j & wrap, i & wrap] * (1 + i - x) + grid[j & wrap, (i + 1) & wrap] * (x - i)
-    far = grid[(j + 1) & wrap, i & wrap] * (1 + i - x) + grid[(j + 1) & wrap, (i + 1) & wrap] * (
-        x - i
-    )
+    next_row = (j + 1) & wrap
+    far = grid[next_row, i & wrap] * (1 + i - x) + grid[next_row, (i + 1) & wrap] * (x - i)
     return near * (1 + j - y) + far * (y - j)

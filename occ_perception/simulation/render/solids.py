@@ -30,23 +30,18 @@ class Solid(NamedTuple):
 def pack(meshes: Sequence[Mesh], yaw: float = 0.0) -> Solid:
     """The meshes as one solid, turned about z."""
     textures = {id(mesh.texture): mesh.texture for mesh in meshes}
-    starts = dict(
-        zip(
-            textures,
-            np.cumsum([0] + [texture.size // 4 for texture in textures.values()]),
-            strict=False,
-        )
-    )
+    counts = [texture.size // 4 for texture in textures.values()]
+    starts = dict(zip(textures, np.cumsum([0, *counts]), strict=False))
     sheets = np.array(
         [(starts[id(mesh.texture)], *mesh.texture.shape[1::-1]) for mesh in meshes], np.int32
     )
     turn = from_euler(0, 0, yaw)[:3, :3].T
-    corners, normals = (
-        (np.concatenate([getattr(mesh, name) for mesh in meshes]).reshape(-1, 3) @ turn)
-        .astype(np.float32)
-        .reshape(-1, 3, 3)
-        for name in ("corners", "normals")
-    )
+
+    def turned(name: str) -> Array:
+        vectors = np.concatenate([getattr(mesh, name) for mesh in meshes]).reshape(-1, 3)
+        return (vectors @ turn).astype(np.float32).reshape(-1, 3, 3)
+
+    corners, normals = turned("corners"), turned("normals")
     a, b, c = corners.swapaxes(0, 1)
     boxes = np.hstack([np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)])
     bounds, links, order = build_tree(boxes, _LEAF_TRIANGLES)

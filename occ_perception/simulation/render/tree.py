@@ -40,10 +40,8 @@ def _grow(boxes: Array, leaf_size: int, bounds: Array, links: Array, order: Arra
             best_cut = -np.inf
             for axis in range(3):
                 for step in range(1, _CUTS):
-                    cut = (
-                        bounds[node, axis]
-                        + (bounds[node, axis + 3] - bounds[node, axis]) * step / _CUTS
-                    )
+                    extent = bounds[node, axis + 3] - bounds[node, axis]
+                    cut = bounds[node, axis] + extent * step / _CUTS
                     middle = _partition(boxes, order, first, first + count, axis, cut)
                     if first < middle < first + count:
                         cost = _enclose(boxes, order, first, middle, bounds, nodes) * (

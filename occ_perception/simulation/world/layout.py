@@ -42,9 +42,8 @@ def street(
     taken = rig_path(Rig(speed=speed), duration)
     fleet = tuple(_MEAN_CAR if car_size is None else car_size)
     yaw = car_yaw or 0.0
-    road = Road(
-        1.1 * (fleet[0] * abs(math.sin(yaw)) + fleet[1] * abs(math.cos(yaw))) + _PARKING_SLACK
-    )
+    parked_depth = fleet[0] * abs(math.sin(yaw)) + fleet[1] * abs(math.cos(yaw))
+    road = Road(1.1 * parked_depth + _PARKING_SLACK)
     rows = (
         _ParkingRow.frontage,
         _ParkingRow.furniture,
@@ -125,16 +124,14 @@ class _ParkingRow:
         while x < self._end():
             kind, size = self._vehicle(trucks=0.0 if self.parked_yaw else 0.04, buses=0.0)
             yaw = self.parked_yaw + self.rng.normal(0, 0.015)
-            along, across = (
-                np.abs([[math.cos(yaw), math.sin(yaw)], [math.sin(yaw), math.cos(yaw)]]) @ size[:2]
-            )
+            cos, sin = math.cos(yaw), math.sin(yaw)
+            along, across = np.abs([[cos, sin], [sin, cos]]) @ size[:2]
             actor = self._actor(
                 kind, x + along / 2, self.road.kerb - across / 2 - self.rng.uniform(0.05, 0.2), size
             )
             yield replace(actor, yaw=actor.yaw + yaw)
-            x += along + (
-                self.rng.uniform(0.7, 2.2) if self.rng.random() < 0.72 else self.rng.uniform(4, 12)
-            )
+            is_close = self.rng.random() < 0.72
+            x += along + (self.rng.uniform(0.7, 2.2) if is_close else self.rng.uniform(4, 12))
 
     def traffic(self) -> Iterator[Actor]:
         """Oncoming vehicles, or leading ones that draw slowly away."""

@@ -93,9 +93,8 @@ def side(body: Body, rng: np.random.Generator) -> Canvas:
     front_x = body.pillar(body.front_seam, heights)[0] - 0.11
     outline = np.column_stack([np.append(rear_x, front_x[::-1]), np.append(heights, heights[::-1])])
     canvas.polygon(outline, _WINDOW, 0.1)
-    posts = rear_x[0] + (front_x[0] - rear_x[0]) * np.array(
-        _PILLARS.get(body.kind, np.arange(1, 8) / 8)
-    )
+    shares = np.array(_PILLARS.get(body.kind, np.arange(1, 8) / 8))
+    posts = rear_x[0] + (front_x[0] - rear_x[0]) * shares
     for x in posts:
         canvas.rectangle(
             (x + 0.12, x + 0.45),

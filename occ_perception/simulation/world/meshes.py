@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import ArrayLike
 
+from occ_perception.geometry.columns import XY, Z
 from occ_perception.simulation.world.paint import circle
 from occ_perception.support.arrays import Array
 
@@ -136,9 +137,8 @@ def stretched(meshes: Sequence[Mesh], scale: ArrayLike, shift: ArrayLike = 0.0) 
 def fitted(meshes: Sequence[Mesh], size: Sequence[float]) -> list[Mesh]:
     """Stretched to fill exactly a box of this size that stands on the origin."""
     low, high = bounds(meshes)
-    return stretched(
-        meshes, size / np.maximum(high - low, 1e-9), -np.append((low + high)[:2] / 2, low[2])
-    )
+    foot = np.append((low + high)[XY] / 2, low[Z])
+    return stretched(meshes, size / np.maximum(high - low, 1e-9), -foot)
 
 
 @cache

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from occ_perception.geometry.columns import X, Z
 from occ_perception.simulation.world.meshes import Mesh, ellipsoid, tube, wheel
 from occ_perception.simulation.world.paint import (
     BLACK,
@@ -105,11 +106,8 @@ def cyclist(look: int, pose: int | None) -> list[Mesh]:
     meshes, neck = _trunk(outfit, pelvis, 0.5)
     for side in (-1, 1):
         hip, shoulder = _sockets(outfit, pelvis, neck, side)
-        ankle = (
-            axle
-            + _limb(_CRANK, -2 * math.pi * (pose or 0) / _POSES + side * math.pi / 2, 0.13 * side)
-            + (-0.06, 0, 0.09)
-        )
+        crank_angle = -2 * math.pi * (pose or 0) / _POSES + side * math.pi / 2
+        ankle = axle + _limb(_CRANK, crank_angle, 0.13 * side) + (-0.06, 0, 0.09)
         grip = np.array([0.38, 0.26 * side, 1.07])
         meshes += _leg(outfit, hip, _joint(hip, ankle, _THIGH), ankle, -0.2)
         meshes += _arm(outfit, shoulder, _joint(grip, shoulder, _FOREARM), grip)
@@ -151,19 +149,16 @@ def _joint(start: Array, end: Array, bone: float) -> Array:
     """The joint between two bones of equal length."""
     half = (end - start) / 2
     reach = float(np.linalg.norm(half))
-    return (
-        start
-        + half
-        + np.array([-half[2], 0, half[0]]) * math.sqrt(max(bone**2 - reach**2, 0)) / reach
-    )
+    outward = np.array([-half[Z], 0, half[X]])
+    bend = math.sqrt(max(bone**2 - reach**2, 0))
+    return start + half + outward * bend / reach
 
 
 def _sockets(outfit: _Outfit, pelvis: Array, neck: Array, side: int) -> tuple[Array, Array]:
     """The hip and the shoulder of one side."""
     shoulder = pelvis + 0.87 * (neck - pelvis)
-    return pelvis + np.array([0, 0.088 * side * outfit.girth, 0]), shoulder + np.array(
-        [0, 0.178 * side * outfit.girth, 0]
-    )
+    outward = np.array([0, side * outfit.girth, 0])
+    return pelvis + 0.088 * outward, shoulder + 0.178 * outward
 
 
 def _trunk(outfit: _Outfit, pelvis: Array, lean: float) -> tuple[list[Mesh], Array]:
@@ -200,11 +195,8 @@ def _trunk(outfit: _Outfit, pelvis: Array, lean: float) -> tuple[list[Mesh], Arr
 def _leg(outfit: _Outfit, hip: Array, knee: Array, ankle: Array, toe_lift: float) -> list[Mesh]:
     path = [hip + np.array([0, 0, 0.04]), (2 * hip + knee) / 3, knee, (2 * knee + ankle) / 3, ankle]
     radii = np.array([0.092, 0.09, 0.064, 0.063, 0.045]) * outfit.girth
-    sole = (
-        ankle
-        + np.array([0, 0, -0.035])
-        + np.outer((-0.075, -0.05, 0.05, 0.15, 0.19), _limb(1, math.pi / 2 + toe_lift))
-    )
+    heel_to_toe = np.outer((-0.075, -0.05, 0.05, 0.15, 0.19), _limb(1, math.pi / 2 + toe_lift))
+    sole = ankle + np.array([0, 0, -0.035]) + heel_to_toe
     shoe = [(0.01, 0.01), (0.045, 0.04), (0.045, 0.047), (0.028, 0.043), (0.005, 0.01)]
     return [tube(path, radii, outfit.trousers), tube(sole, shoe, outfit.shoe, 6)]
 

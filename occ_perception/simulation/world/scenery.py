@@ -196,11 +196,9 @@ def _wall(size: Size, rng: np.random.Generator) -> list[Mesh]:
     brick = pick(rng, _FACADES[2:4])
     for course in range(8):
         for x in np.arange(-0.125 * (course % 2), 1, 0.25):
-            canvas.rectangle(
-                (x + 0.01, x + 0.24),
-                (0.08 * course + 0.01, 0.08 * course + 0.07),
-                shaded(brick, rng.uniform(0.8, 1.1)),
-            )
+            level = 0.08 * course
+            shade = shaded(brick, rng.uniform(0.8, 1.1))
+            canvas.rectangle((x + 0.01, x + 0.24), (level + 0.01, level + 0.07), shade)
     return block(
         (-size[0] / 2, -size[1] / 2, 0),
         (size[0] / 2, size[1] / 2, size[2]),

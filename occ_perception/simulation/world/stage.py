@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from occ_perception.geometry.boxes import corners
+from occ_perception.geometry.columns import Z
 from occ_perception.simulation.render.shading import CLOUD_TEXELS, SHELTER_CELL, Light
 from occ_perception.simulation.render.solids import Solid, join, pack
 from occ_perception.simulation.world import people, scenery
@@ -129,9 +130,8 @@ def _meshes(actor: Actor, pose: int | None) -> list[Mesh]:
             people.pedestrian(actor.look, pose, actor.seated), actor.extent[2] / people.STATURE
         )
         low, high = bounds(meshes)
-        return fitted(
-            meshes, (*(high - low)[:2], high[2] - low[2] if actor.seated else actor.extent[2])
-        )
+        length, width, height = high - low
+        return fitted(meshes, (length, width, height if actor.seated else actor.extent[Z]))
     if actor.kind == "cyclist":
         return fitted(people.cyclist(actor.look, pose), actor.extent)
     if actor.label is None:

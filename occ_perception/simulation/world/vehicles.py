@@ -216,17 +216,8 @@ def _levels(shape: Shape, size: Size) -> list[tuple[float, ...]]:
     for rise, progress, kept in (*cabin, (0.98, 1, 0.75), (1, 1, 0.35), (1, 1, 0.01)):
         rear, front, side = base + (roof - base) * progress
         middle, reach = (rear + front) / 2, (front - rear) / 2 * kept
-        levels.append(
-            (
-                belt + rise * (height - belt),
-                middle - reach,
-                middle + reach,
-                side * kept,
-                0.18,
-                0.18,
-                2 * corner[2],
-            )
-        )
+        z = belt + rise * (height - belt)
+        levels.append((z, middle - reach, middle + reach, side * kept, 0.18, 0.18, 2 * corner[2]))
     return levels
 
 

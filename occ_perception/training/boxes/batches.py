@@ -66,11 +66,8 @@ def _crop(patch: Array, random: np.random.Generator) -> Array:
     size = np.array(CROP[::-1])
     tilt = random.uniform(-_TILT, _TILT)
     warp = np.diag(1 + random.uniform(-_ZOOM, _ZOOM, 2)) + np.array([[0, tilt], [-tilt, 0]])
-    shift = (
-        (size - 1) / 2
-        + random.uniform(-_SHIFT, _SHIFT, 2) * size
-        - warp @ (np.array(PATCH[::-1]) - 1) / 2
-    )
+    middle = (size - 1) / 2 + random.uniform(-_SHIFT, _SHIFT, 2) * size
+    shift = middle - warp @ (np.array(PATCH[::-1]) - 1) / 2
     crop = cv2.warpAffine(
         patch, np.column_stack([warp, shift]), CROP[::-1], borderMode=cv2.BORDER_REPLICATE
     )

@@ -54,11 +54,8 @@ class Examples:
 
     def checksum(self) -> int:
         """Of all that they hold."""
-        return zlib.crc32(
-            repr(
-                [zlib.crc32(np.ascontiguousarray(column).data) for column in vars(self).values()]
-            ).encode()
-        )
+        columns = map(np.ascontiguousarray, vars(self).values())
+        return zlib.crc32(repr([zlib.crc32(column.data) for column in columns]).encode())
 
 
 def read_examples(
@@ -84,9 +81,8 @@ def read_examples(
             "fewer than two labelled objects show in the images; "
             "check the calibration, or record for longer"
         )
-    return Examples(
-        *(np.concatenate([getattr(part, spec.name) for part in parts]) for spec in fields(Examples))
-    ), sizes
+    columns = ([getattr(part, spec.name) for part in parts] for spec in fields(Examples))
+    return Examples(*map(np.concatenate, columns)), sizes
 
 
 def of_classes(table: Table, classes: Sequence[str]) -> Table:
@@ -114,9 +110,8 @@ def _usual_sizes(table: Table) -> dict[str, list[float]]:
 def _examples(view: View, table: Table, sizes: dict[str, list[float]]) -> Iterator[Examples]:
     assert view.image is not None
     held = table.time_since_seen > 0  # no detection vouches for what its place shows
-    table = table[
-        ~held & (table.truncation < _MOST_TRUNCATED) & (table.box[:, SIZE] > 0).all(axis=1)
-    ]
+    has_size = (table.box[:, SIZE] > 0).all(axis=1)
+    table = table[~held & (table.truncation < _MOST_TRUNCATED) & has_size]
     catalogue = Catalogue(Settings())
     names = list(sizes)
     image = np.ascontiguousarray(view.image)

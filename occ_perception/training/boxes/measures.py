@@ -120,15 +120,14 @@ class Measurer:
             for row, (label, box) in rows
         ]
         scored = Table.from_objects(self._scorer(scene, objects).values())
-        boxes = _bounds(
-            self._scorer.masks(scene.cameras[0], objects) if found.masks is None else found.masks,
-            len(table),
+        masks = (
+            self._scorer.masks(scene.cameras[0], objects) if found.masks is None else found.masks
         )
+        boxes = _bounds(masks, len(table))
         if found.masks is None:
             top, bottom = table.amodal_box2d[:, 1::2].T
-            boxes[:, BOTTOM] = np.where(
-                bottom - boxes[:, BOTTOM] < _WHEELS * (bottom - top), bottom, boxes[:, BOTTOM]
-            )
+            reaches_foot = bottom - boxes[:, BOTTOM] < _WHEELS * (bottom - top)
+            boxes[:, BOTTOM] = np.where(reaches_foot, bottom, boxes[:, BOTTOM])
         if (
             "detector" in self._networks.roles
         ):  # each detector draws its boxes in its own way, which the model should know
@@ -143,12 +142,9 @@ class Measurer:
 def _bounds(masks: Array, count: int) -> Array:
     """The box round each object's pixels, or NaN."""
     parts = find_objects(masks, count)
-    return (
-        np.array(
-            [
-                [np.nan] * 4 if p is None else [p[1].start, p[0].start, p[1].stop, p[0].stop]
-                for p in parts
-            ]
-        )
-        - 0.5
-    )
+    bounds = np.full((len(parts), 4), np.nan)
+    for row, part in enumerate(parts):
+        if part is not None:
+            down, across = part
+            bounds[row] = across.start, down.start, across.stop, down.stop
+    return bounds - 0.5

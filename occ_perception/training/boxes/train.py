@@ -110,11 +110,8 @@ class _Learner:
     def check(self) -> float:
         """The mean loss on the first few batches."""
         self.network.eval()
-        return float(
-            np.mean(
-                [self._loss(number).item() for number in range(min(_CHECK_STEPS, self._plan.steps))]
-            )
-        )
+        batches = range(min(_CHECK_STEPS, self._plan.steps))
+        return float(np.mean([self._loss(number).item() for number in batches]))
 
     def align_moments(self) -> None:
         """The fused optimiser pairs numbers by their place in memory, and a file's order is not

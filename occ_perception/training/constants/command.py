@@ -32,9 +32,8 @@ def fit_constants(words: Sequence[str] | None = None) -> None:
     def trial(seed: int) -> Counter[str]:
         gains: Counter[str] = Counter()
         for data in datasets:
-            gains.update(
-                data.gains(data.annotate() if "annotation" in args.sections else data.run(seed))
-            )
+            objects = data.annotate() if "annotation" in args.sections else data.run(seed)
+            gains.update(data.gains(objects))
         return gains
 
     if searched := [name for name in args.sections if name not in LOGISTIC_SECTIONS]:

@@ -58,21 +58,17 @@ class Example:
             fixed = np.array([random.uniform(), 0.5])
             warp = np.column_stack([zoom * np.eye(2), (1 - zoom) * (fixed * (width, height) - 0.5)])
             tint = random.uniform(0.75, 1.25) * random.uniform(0.93, 1.07, 3)
-            image = 255 * np.minimum(
-                (cv2.warpAffine(image, warp, (width, height)) / 255) ** random.uniform(0.7, 1.3)
-                * tint,
-                1,
-            )
+            warped = cv2.warpAffine(image, warp, (width, height)) / 255
+            gamma = random.uniform(0.7, 1.3)
+            image = 255 * np.minimum(warped**gamma * tint, 1)
             places = fixed + (places - fixed) * zoom
             inside = ((places >= 0) & (places < 1)).all(axis=1)
             image = image.astype(np.uint8)
             places = places[inside]
             depths = depths[inside] / zoom
-        return (
-            Example(image[:, ::-1].copy(), places * (-1, 1) + (1, 0), depths)
-            if mirrored
-            else Example(image, places, depths)
-        )
+        if not mirrored:
+            return Example(image, places, depths)
+        return Example(image[:, ::-1].copy(), places * (-1, 1) + (1, 0), depths)
 
 
 def read_examples(recording: Recording, most: int) -> list[Example]:

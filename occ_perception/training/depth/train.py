@@ -88,13 +88,10 @@ def depth_errors(student: Student, examples: Sequence[Example]) -> dict[str, flo
         found = student(student.features(example.image)[None])[0].cpu().numpy()
         true, found = true[np.isfinite(true)], found[np.isfinite(true)]
         ratio = found / true
-        rows.append(
-            [
-                np.mean(abs(ratio - 1)),
-                np.sqrt(np.mean((found - true) ** 2)),
-                np.mean(np.maximum(ratio, 1 / ratio) < 1.25),
-            ]
-        )
+        relative_error = np.mean(abs(ratio - 1))
+        root_mean_square = np.sqrt(np.mean((found - true) ** 2))
+        share_close = np.mean(np.maximum(ratio, 1 / ratio) < 1.25)
+        rows.append([relative_error, root_mean_square, share_close])
     return {
         "images": len(rows),
         **dict(
@@ -128,13 +125,11 @@ def _batch(pairs: Sequence[_Pair], random: np.random.Generator) -> _Pair:
     width = min(_CROP_COLUMNS, shape[2])
     features, targets = [], []
     for choice in random.integers(len(alike), size=_BATCH):
-        left = int(
-            np.clip(random.integers(-width // 2, shape[2] - width // 2), 0, shape[2] - width)
-        )
+        wanted_left = random.integers(-width // 2, shape[2] - width // 2)
+        left = int(np.clip(wanted_left, 0, shape[2] - width))
         kept = torch.tensor(random.random((shape[0], 1, 1, shape[3])) > _DROPPED_CHANNELS)
-        features.append(
-            alike[choice][0][:, :, left : left + width].float() * kept / (1 - _DROPPED_CHANNELS)
-        )
+        strip = alike[choice][0][:, :, left : left + width].float()
+        features.append(strip * kept / (1 - _DROPPED_CHANNELS))
         targets.append(alike[choice][1][:, left * PATCH : (left + width) * PATCH])
     return torch.stack(features), torch.stack(targets)
 
@@ -143,6 +138,5 @@ def _loss(student: Student, features: torch.Tensor, targets: torch.Tensor) -> to
     """The mean absolute error of log depth, where there is a return."""
     targets = targets.to(student.device)
     known = targets > 0
-    return (
-        student(features)[known].clamp(min=1e-3) / targets[known]
-    ).log().abs().sum() / known.sum().clamp(min=1)
+    ratios = student(features)[known].clamp(min=1e-3) / targets[known]
+    return ratios.log().abs().sum() / known.sum().clamp(min=1)

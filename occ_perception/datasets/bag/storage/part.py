@@ -67,11 +67,10 @@ class BagFile:
                 return
             except Exception:  # as above
                 self._note("is damaged")
-        yield from (
-            r
-            for r in self._walk()
-            if r.topic in topics and start <= r.time_ns < stop and r[:2] not in done
-        )
+        for stored in self._walk():
+            is_wanted = stored.topic in topics and start <= stored.time_ns < stop
+            if is_wanted and (stored.time_ns, stored.topic) not in done:
+                yield stored
 
     def decode(self, record: StoredMessage) -> Message:
         """The ROS 2 message."""

@@ -40,9 +40,8 @@ class Ros1File(BagFile):
                     )
                 elif head.get(b"op") == _MESSAGE and head.get(b"conn") in topics:
                     time = head.get(b"time", b"")
-                    yield StoredMessage(
-                        _number(time[:4]) * 10**9 + _number(time[4:8]), topics[head[b"conn"]], data
-                    )
+                    time_ns = _number(time[:4]) * 10**9 + _number(time[4:8])
+                    yield StoredMessage(time_ns, topics[head[b"conn"]], data)
 
     def _entries(
         self, source: BinaryIO, end: int, nested: bool = False
