@@ -23,12 +23,48 @@ CAMERA = ["run", "--profile", "camera", "--depth-model", "none"]
 GIVEN = ["--detections", "{data}/label_2"]
 ANNOTATE = ["annotate", "--no-video", "--mask-model", "none", "--set", "detector_megapixels=0"]
 FLOORS = {
-    "detector": ("kitti_object", LIDAR, {}),
-    "given": ("kitti_object", LIDAR + GIVEN, {}),
-    "another rig": ("astyx", LIDAR + GIVEN, {}),
-    "camera": ("kitti_object", CAMERA, {}),
-    "camera, given": ("kitti_images", CAMERA + GIVEN, {}),
-    "annotate": ("kitti_tracking", ANNOTATE, {}),
+    "detector": (
+        "kitti_object",
+        LIDAR,
+        {
+            "car ap_3d_0.7": 78.3,
+            "car ap_3d_0.5": 91.5,
+            "car precision": 0.875,
+            "car occlusion_auc_any": 0.97,
+            "pedestrian recall_3d_0.25": 0.705,
+            "pedestrian precision": 0.66,
+            "pedestrian iou_3d": 0.49,
+        },
+    ),
+    "given": (
+        "kitti_object",
+        LIDAR + GIVEN,
+        {
+            "car ap_3d_0.7": 93.6,
+            "car occlusion_auc_any": 0.98,
+            "pedestrian recall_3d_0.25": 0.905,
+        },
+    ),
+    "another rig": ("astyx", LIDAR + GIVEN, {"car ap_3d_0.5": 45.1, "car occlusion_auc_any": 0.89}),
+    "camera": (
+        "kitti_object",
+        CAMERA,
+        {"car coverage": 0.57, "car iou_3d": 0.27, "car occlusion_auc_any": 0.89},
+    ),
+    "camera, given": (
+        "kitti_images",
+        CAMERA + GIVEN,
+        {
+            "pedestrian coverage": 0.725,
+            "pedestrian occlusion_auc_heavy": 0.93,
+            "pedestrian occlusion_auc_any": 0.83,
+        },
+    ),
+    "annotate": (
+        "kitti_tracking",
+        ANNOTATE,
+        {"car recall_3d_0.7": 0.925, "car precision": 0.875, "car hota": 0.75},
+    ),
 }
 
 

@@ -5,7 +5,6 @@ DATA holds the public frames that the page lists, in folders with the names that
 
 import argparse
 import json
-import re
 import subprocess
 import sys
 import tempfile
@@ -131,7 +130,7 @@ def occlusion(measured: Measurements) -> str:
     rows = []
     for row in OCCLUSION_ROWS:
         cells = [
-            " / ".join(measured.value(row, f"{cue}_auc_{level}", 3) for level in ("heavy", "any"))
+            ", ".join(measured.value(row, f"{cue}_auc_{level}", 3) for level in ("heavy", "any"))
             for cue in ("occlusion", "two_cue", "box_overlap")
         ]
         rows.append([*measured.title(row), measured.value(row, "miss_rate"), *cells])
@@ -200,9 +199,9 @@ def main() -> None:
         }
         for name in args.only or makers:
             text = makers[name]()
-            marked = re.compile(f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-            before, after = marked.split(PAGE.read_text(encoding="utf-8"))
-            PAGE.write_text(f"{before}{text}\n{after}", encoding="utf-8")
+            before, marker, rest = PAGE.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
+            after = rest[rest.index("<!-- end -->") :]
+            PAGE.write_text(f"{before}{marker}{text}\n{after}", encoding="utf-8")
 
 
 if __name__ == "__main__":

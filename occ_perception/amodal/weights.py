@@ -94,7 +94,34 @@ class Effort(NamedTuple):
     fine_returns: int
 
 
-THOROUGH = Effort(12, 10, 8, 50, 60, 1000, 48, 112)
-PLAIN = Effort(8, 8, 6, 45, 45, 600, 32, 96)
-LIGHT = Effort(4, 4, 2, 25, 25, 280, 32, 64)
+THOROUGH = Effort(
+    headings=12,
+    first_moves=10,
+    survivors=8,
+    second_moves=50,
+    final_moves=60,
+    samples=1000,
+    coarse_returns=48,
+    fine_returns=192,
+)
+PLAIN = Effort(
+    headings=8,
+    first_moves=8,
+    survivors=6,
+    second_moves=45,
+    final_moves=45,
+    samples=600,
+    coarse_returns=32,
+    fine_returns=96,
+)
+LIGHT = Effort(
+    headings=4,
+    first_moves=4,
+    survivors=2,
+    second_moves=25,
+    final_moves=25,
+    samples=280,
+    coarse_returns=32,
+    fine_returns=64,
+)
 """For an object that a track already describes, a doubtful one, or one too small for more."""

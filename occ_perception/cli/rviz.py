@@ -1,6 +1,7 @@
 """Start RViz in the frame that the live nodes give their results in."""
 
 import argparse
+import logging
 import os
 import shutil
 from pathlib import Path
@@ -30,5 +31,6 @@ def main(args: argparse.Namespace) -> None:
     layout = existing(args.layout)
     from occ_perception.ros.tools.doctor import find_output_frame
 
+    logging.disable(logging.ERROR)  # the nodes report the same faults
     frame = find_output_frame(args.ros_args)
     os.execvp("rviz2", ["rviz2", "-d", str(layout), "-f", frame, "--ros-args", *args.ros_args])

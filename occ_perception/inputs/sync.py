@@ -120,15 +120,14 @@ class Synchroniser:
             stamp, max(step, 0), now, message, next(self._numbers), step < -_JUMP_NS
         )
         if stream not in self._leads:
-            queue[:] = [e for e in queue if e.stamp != stamp and self._may_be_needed(e, entry)]
+            queue[:] = [
+                old for old in queue if old.stamp != stamp and self._may_be_needed(old, entry)
+            ]
             insort(queue, entry, key=lambda entry: entry.stamp)
-        elif (
-            not 0
-            < self._done.stamp_ns - stamp
-            < (_JUMP_NS if stream in self._done.messages or entry.jumped else _LATE_NS)
-        ):
+        elif not self._is_too_late(stream, entry):
             queue.append(entry)
-            self._done = Bundle(-_LATE_NS) if entry.jumped else self._done
+            if entry.jumped:
+                self._done = Bundle(-_LATE_NS)
 
     def is_silent(self, stream: Stream) -> bool:
         """Whether a stream has timed out, and not delivered since."""
@@ -220,6 +219,12 @@ class Synchroniser:
             )
             undecided += [] if settled or passed else [stream]
         return undecided, used
+
+    def _is_too_late(self, stream: Stream, entry: _Queued) -> bool:
+        """Whether its frame has gone without it. One from much earlier starts a new timeline."""
+        behind = self._done.stamp_ns - entry.stamp
+        is_out_of_order = stream in self._done.messages or entry.jumped
+        return 0 < behind < (_JUMP_NS if is_out_of_order else _LATE_NS)
 
     def _may_be_needed(self, old: _Queued, new: _Queued) -> bool:
         """Frames from before a jump back are still under way for a while."""

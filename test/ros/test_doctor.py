@@ -1,6 +1,8 @@
 import os
 import subprocess
 import sys
+import time
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -107,3 +109,26 @@ if __name__ == "__main__":
     for data in [serialize(cloud["points"]) for cloud in clouds] * 300:
         robot.publish({"points": data})
         robot.until(lambda: False, 0.05)
+
+
+def test_rviz_starts_in_the_frame_of_the_results_even_if_tf_comes_late(tmp_path, frame):
+    (echo := tmp_path / "rviz2").write_text('#!/bin/sh\necho "$@"\n')
+    echo.chmod(0o755)
+    frame = replace(frame, frame_id="lidar", odom_from_output=None)
+    scan = replace(frame.scans[0], output_from_lidar=np.eye(4))
+    frame = replace(frame, scans=(scan,))
+    started = time.monotonic()
+
+    def messages(now):
+        every = sent(at(frame, now))[0]
+        return every | ({"/tf_static": None} if time.monotonic() < started + 7 else {})
+
+    command = [sys.executable, "-m", "occ_perception", "rviz", echo]
+    environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    with (
+        robot_with(LIDAR) as robot,
+        subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as rviz,
+    ):
+        robot.connect(sent(frame)[0])
+        assert feed(robot, messages, lambda: rviz.poll() is not None, 60)
+        assert f"-d {echo} -f lidar --ros-args" in rviz.stdout.read()

@@ -58,6 +58,13 @@ class Doctor(BaseNode):
             ]
         return findings
 
+    def has_placed_sensors(self) -> bool:
+        """Whether a frame has come, with a cloud in it if any is published."""
+        subscriptions = self._frames.subscriptions.items()
+        has_lidar = any(kind == "points" and each.published for (kind, _), each in subscriptions)
+        frame = self.findings.frame
+        return frame is not None and (bool(frame.scans) or not has_lidar)
+
     def _process(self, bundle: Bundle) -> None:
         self.findings.add(self._frames.assemble(bundle))
 
@@ -82,18 +89,13 @@ def find_output_frame(ros_args: Sequence[str]) -> str:
     If no sensor speaks, the usual one.
     """
     with _doctor(ros_args) as doctor:
+        if doctor.settings.output_frame:
+            return doctor.settings.output_frame
         deadline = time.monotonic() + _PATIENCE_SECONDS
-        while (
-            not doctor.settings.output_frame
-            and doctor.findings.frame is None
-            and time.monotonic() < deadline
-        ):
+        while not doctor.has_placed_sensors() and time.monotonic() < deadline:
             doctor.step()
-        if doctor.findings.frame is None:
-            return doctor.settings.output_frame or BASE_LINK
         frame = doctor.examine(_SETTLING_SECONDS).frame
-        assert frame is not None
-        return frame.frame_id
+        return BASE_LINK if frame is None else frame.frame_id
 
 
 @contextmanager
