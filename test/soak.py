@@ -196,9 +196,8 @@ def soak(frames, folder, kills=KILLS, faults=FAULTS):
                 if killed:
                     os.kill(before := children(live)[killed], signal.SIGKILL)
                 for number in range(FAULTY + SOUND):
-                    if (
-                        killed and number == FAULTY
-                    ):  # its start takes wall time, which these frames run ahead of
+                    if killed and number == FAULTY:
+                        # Its start takes wall time, which these frames run ahead of.
                         robot.statuses.pop(killed)
                         assert (
                             robot.until(lambda k=killed: len(robot.statuses[k]) > 1, 60)

@@ -24,7 +24,7 @@ from occ_perception.geometry.boxes import wrap_angle
 from occ_perception.geometry.columns import BOTTOM, BOX_COLUMNS, LENGTH, SIZE, TOP, WIDTH, YAW
 from occ_perception.geometry.projection import image_boxes
 from occ_perception.geometry.solids import SOLID_SHAPE
-from occ_perception.scene.body import body_beside
+from occ_perception.scene.body import body_beside, is_shaped_like_bonnet
 from occ_perception.scene.range_sources import NO_RANGE, RangeSource
 from occ_perception.scene.sensed import CameraScene, Ranges, SensedScene
 from occ_perception.support.arrays import Array
@@ -135,6 +135,8 @@ class Fitter:
                 placed.claims[ranges] = riders_claims
 
         fit = self._judged(proposal, label, solution, ranges.source)
+        if _is_own_bonnet(target, fit):
+            return replace(fit, existence=0.0, score=0.0)
         if fit.kind.vehicle and fit.existence > _SOLID and fit.checks.stolen <= fit.checks.points:
             placed.add_vehicle(solution)
         return fit
@@ -254,6 +256,14 @@ def _effort(target: _Target, placed: _Placed) -> Effort:
         return LIGHT
     placed.new_objects += 1
     return THOROUGH if placed.new_objects <= _THOROUGH_FITS else PLAIN
+
+
+def _is_own_bonnet(target: _Target, fit: Fit) -> bool:
+    """Detectors take the robot's bonnet for a car. A real one so close would fit the returns well."""
+    if fit.certain or not fit.kind.vehicle or not fit.source.shows_shape:
+        return False
+    is_unsupported = fit.checks.gain < FITTED.fit["bonnet_gain"]
+    return is_unsupported and is_shaped_like_bonnet(target.camera.view, target.image_box.box)
 
 
 def _is_riding(walker: Checks, rider: Checks) -> bool:

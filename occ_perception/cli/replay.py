@@ -43,9 +43,8 @@ def main(args: argparse.Namespace) -> None:
     require_ros()
     from occ_perception.ros.tools.replay import replay
 
-    with suppress(
-        KeyboardInterrupt
-    ):  # a usual way to end a replay, which launch would otherwise report as a crash
+    # A usual way to end a replay, which launch would otherwise report as a crash.
+    with suppress(KeyboardInterrupt):
         frames = replay(
             recording, settings, args.rate, recording_path(args.record), args.rviz, args.ros_args
         )

@@ -118,9 +118,8 @@ def follow(found: Detections, before: Array, after: Array, extent: tuple[int, ..
     growth = _median(spans[1] / spans[0])[:, None]
     moved = growth * boxes + np.tile(_median(ends - growth[..., None] * starts), 2)
     limits = np.array([0, 0, *extent])
-    moved = np.clip(
-        np.where(abs(boxes - limits) < _AT_BORDER, boxes, moved), 0, np.tile(extent, 2)
-    )  # it goes on past there
+    # An object that the image cuts off goes on past its border, so that edge stays.
+    moved = np.clip(np.where(abs(boxes - limits) < _AT_BORDER, boxes, moved), 0, np.tile(extent, 2))
     rows = rows[area_2d(moved) > 0]
     moved = moved[area_2d(moved) > 0]
     result = Detections(moved, found.scores[rows], tuple(found.classes[row] for row in rows))

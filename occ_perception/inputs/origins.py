@@ -21,6 +21,7 @@ from occ_perception.support.errors import InputError
 _LIDAR_NAME = re.compile(
     r"lidar|laser|velo|vlp|ouster|(?<![a-z])os\d?_|hesai|pandar|livox|robosense", re.IGNORECASE
 )
+_NO_LIDAR = re.compile(r"odom|map|cam|optical|imu", re.IGNORECASE)
 _BODY_AND_WORLD_FRAMES = (BASE_LINK, "base_footprint", "odom", "map", "world", "camera_init")
 _SAME_SENSOR = 0.3
 """A driver often gives one LiDAR several frames, which are at most so many metres apart."""
@@ -110,7 +111,11 @@ class LidarOrigins:
     def _lidar_frames(self, body: str, stamp_ns: int) -> dict[str, Array]:
         """Those that are named like a LiDAR's, with their places. A 2D scanner gives no cloud."""
         named = [frame for frame in self._tree.frames() if _LIDAR_NAME.search(frame)]
-        named = [frame for frame in named if frame not in self._not_sensors and "odom" not in frame]
+        named = [
+            frame
+            for frame in named
+            if frame not in self._not_sensors and not _NO_LIDAR.search(frame)
+        ]
         named = [frame for frame in named if "laser" not in frame] or named
         poses = {frame: self._tree.lookup(body, frame, stamp_ns) for frame in named}
         return {frame: pose[:3, 3] for frame, pose in poses.items() if pose is not None}

@@ -24,9 +24,8 @@ def split_projection(projection: Array, width: int, height: int) -> tuple[Camera
     """The camera of a 3x4 projection matrix, and its pose in the matrix's frame: a stereo camera
     stands to one side."""
     fx, fy, cx, cy = (float(projection[index]) for index in ((0, 0), (1, 1), (0, 2), (1, 2)))
-    if not (
-        fx > 1 and fy > 1 and np.isfinite(projection).all()
-    ):  # drivers fill in zeros, or an identity matrix
+    if not (fx > 1 and fy > 1 and np.isfinite(projection).all()):
+        # Drivers fill in zeros, or an identity matrix.
         raise InputError(
             "the camera has no focal length in pixels; "
             "calibrate it, and give its driver the calibration file"

@@ -60,9 +60,8 @@ def _column(message: Message, field: Message) -> Array:
         raise InputError(
             f"the cloud's field '{field.name}' lies outside its point_step; fix its driver"
         )
-    packed = (
-        message.width * message.point_step
-    )  # filters that resize a cloud often leave its row_step as it was
+    # Filters that resize a cloud often leave its row_step as it was.
+    packed = message.width * message.point_step
     strides = (
         packed if len(message.data) == message.height * packed else max(message.row_step, packed),
         message.point_step,

@@ -209,9 +209,8 @@ def _decompress(message: Message) -> Array:
         if pixels.ndim == 2:
             return _to_rgb(pixels, _COLOURS[mosaic[0]][1], message.format)
     image = decode_image(data, source)
-    is_swapped = (
-        "compressed rgb" in message.format
-    )  # RGB pixels went into an encoder that takes BGR
+    # RGB pixels went into an encoder that takes BGR.
+    is_swapped = "compressed rgb" in message.format
     return cv2.cvtColor(image, cv2.COLOR_BGR2RGB) if is_swapped else image
 
 

@@ -37,9 +37,8 @@ def read_point_times(message: Message) -> PointTimes | None:
     if (values := read_field(message, _NAMES)) is None:
         return None
     sample = values.flat[np.linspace(0, values.size - 1, _SAMPLES).astype(int)].astype(float)
-    sample = sample[
-        np.isfinite(sample) & (sample != 0)
-    ]  # drivers leave the time of a missing return at zero
+    # Drivers leave the time of a missing return at zero.
+    sample = sample[np.isfinite(sample) & (sample != 0)]
     if not len(sample) or (low := sample.min()) == (high := sample.max()):
         return None
     unit = next((unit for unit in _UNITS if (high - low) * unit <= _LONGEST), _UNITS[-1])

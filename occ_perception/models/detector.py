@@ -95,9 +95,8 @@ class Detector(Network):
         corners = corners_of(boxes + self._lost_top(size) * np.array([0, -0.5, 0, 1]), size)
         if patches is None:
             return Candidates(corners, probabilities, softmax)
-        if self.checkpoint.architecture.endswith(
-            _MASKS_ONLY
-        ):  # these score a query by how sure its mask is, too
+        if self.checkpoint.architecture.endswith(_MASKS_ONLY):
+            # These score a query by how sure its mask is, too.
             inside = patches > 0
             certainty = (logistic(patches) * inside).sum((1, 2)) / np.maximum(inside.sum((1, 2)), 1)
             probabilities *= certainty[:, None]

@@ -73,9 +73,8 @@ class ZeroShotDetector:
         )
         scores = outputs.logits[0].sigmoid().cpu().numpy()
         boxes = outputs.pred_boxes[0].cpu().numpy()
-        if (
-            "owl" not in family
-        ):  # a score for each token: the start, and then each phrase and its full stop
+        if "owl" not in family:
+            # A score for each token: the start, and then each phrase and its full stop.
             lengths = [len(self._processor.tokenizer.tokenize(phrase)) + 1 for phrase in phrases]
             stops = accumulate(lengths)
             scores = np.column_stack(

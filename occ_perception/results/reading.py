@@ -138,9 +138,8 @@ def _read_recording(path: Path, topic: str | None) -> Results:
         )
     keys, table, recorded = read_topic(bag, topic, "scored_2d", "detections_2d")
     delays = 1e3 * (recorded - np.array([key.stamp_ns for key in keys]) / 1e9)
-    milliseconds = (
-        {"image to recorded result": delays} if 0.01 < np.median(delays) < 60_000 else {}
-    )  # else another clock's
+    # Other delays are on another clock.
+    milliseconds = {"image to recorded result": delays} if 0.01 < np.median(delays) < 60_000 else {}
     times = defaultdict[str, dict[str, float]](dict)
     for _, _, message in bag.read(bag.topics(DIAGNOSTICS)):
         for status in (

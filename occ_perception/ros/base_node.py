@@ -131,24 +131,23 @@ class BaseNode(Node):
     def step(self, seconds: float = _TICK_SECONDS) -> None:
         """Wait up to so long for messages, and do what is due."""
         in_round = False
+        # All that has queued up, so that a backlog shows.
         for wait in (
             seconds,
             *[0] * _MOST_AT_ONCE,
-        ):  # all that has queued up, so that a backlog shows
+        ):
             self._took = False
             self._spinner.spin_once(wait)
             if not (self._took or in_round):
                 break
-            in_round = (
-                self._took and not wait
-            )  # rclpy ends each round of the subscriptions with an empty turn
+            # rclpy ends each round of the subscriptions with an empty turn.
+            in_round = self._took and not wait
         if (now := time.monotonic()) - self._polled > _POLL_SECONDS:
             self._polled = now
             for subscription in self._inputs:
                 subscription.poll()
-        if (
-            now - self._reported > _STATUS_SECONDS
-        ):  # before the work, during which nothing can arrive
+        if now - self._reported > _STATUS_SECONDS:
+            # Before the work, during which nothing can arrive.
             self._reported = now
             if now - self._started > _DISCOVERY_SECONDS:
                 self.check_inputs()
@@ -173,9 +172,8 @@ class BaseNode(Node):
         """The node as a program."""
 
         def program() -> None:
-            signal.signal(
-                signal.SIGINT, request_stop
-            )  # a shell starts background jobs with it ignored
+            # A shell starts background jobs with it ignored.
+            signal.signal(signal.SIGINT, request_stop)
             with refusing_bad_arguments():
                 rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
             try:

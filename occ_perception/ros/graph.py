@@ -118,9 +118,8 @@ def environment() -> dict[str, str]:
         os.environ.keys().isdisjoint(_PROFILE_VARIABLES)
         and os.environ.get("ROS_LOCALHOST_ONLY") != "1"
     ):
-        is_fast_dds_3 = (
-            os.environ.get("ROS_DISTRO", "") >= "kilted"
-        )  # releases are named in alphabetical order
+        # Releases are named in alphabetical order.
+        is_fast_dds_3 = os.environ.get("ROS_DISTRO", "") >= "kilted"
         wanted[_PROFILE_VARIABLES[is_fast_dds_3]] = str(
             Path(__file__).with_name("large_messages.xml")
         )

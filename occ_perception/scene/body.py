@@ -8,7 +8,7 @@ import numpy as np
 
 from occ_perception.config import Settings
 from occ_perception.data.frames import Frame, View
-from occ_perception.geometry.columns import CENTRE
+from occ_perception.geometry.columns import BORDER, BOTTOM, CENTRE, LEFT, RIGHT, TOP, Z
 from occ_perception.support.arrays import Array
 from occ_perception.support.errors import InputError
 from occ_perception.support.files import user_path
@@ -106,3 +106,13 @@ def _read_mask(path: Path) -> Array:
             "make the body white, the rest black"
         )
     return mask
+
+
+def is_shaped_like_bonnet(view: View, box2d: Array) -> bool:
+    """Whether an image box spans the foot of the image, and stays under the horizon."""
+    camera = view.camera
+    spans_width = box2d[LEFT] < BORDER and box2d[RIGHT] > camera.width - 1 - BORDER
+    if not spans_width or box2d[BOTTOM] < camera.height - 1 - BORDER:
+        return False
+    top_ray = np.array([0, (box2d[TOP] - camera.cy) / camera.fy, 1])
+    return bool(view.output_from_camera[Z, :3] @ top_ray < 0)

@@ -99,11 +99,8 @@ def _local_plane(
                     for n in range(4):
                         sums[m, n] += weight * terms[m] * terms[n]
     total = sums[2, 2]
-    for m in range(
-        3
-        # Gaussian elimination of the normal equations; a little damping keeps a row of floors
-        # solvable.
-    ):
+    # Gaussian elimination of the normal equations. A little damping keeps a row of floors solvable.
+    for m in range(3):
         sums[m, m] += 0.02 * total * (m < 2)
         for row in range(m + 1, 4):
             for n in range(m + 1, 4):

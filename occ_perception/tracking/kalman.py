@@ -172,9 +172,8 @@ def _update(models: _Models, box: Array, noise: Array, age: float, follows_headi
         surprise = residual @ np.linalg.inv(expected + noise) @ residual
         least_surprise = min(least_surprise, surprise)
         tail = (_DEGREES_OF_FREEDOM + BOX_COLUMNS) / 2 * np.log1p(surprise / _DEGREES_OF_FREEDOM)
-        log_likelihoods[model] = (
-            -0.5 * np.log(np.linalg.det(expected + noise)) - tail
-        )  # Student's t
+        # The likelihood is Student's t.
+        log_likelihoods[model] = -0.5 * np.log(np.linalg.det(expected + noise)) - tail
         distrust = max(surprise / _OUTLIER, 1.0) ** 2
         gain = covariance @ observe.T @ np.linalg.inv(expected + noise * distrust)
         mean += gain @ residual

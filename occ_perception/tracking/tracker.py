@@ -125,9 +125,8 @@ class Tracker:
             return self._rig._replace(is_measured=False)
         if not self._tracks:
             self._world_from_odom = np.eye(4)
-        elif (
-            self._world_from_odom is None
-        ):  # odometry has just come, or come back: carry on from here
+        elif self._world_from_odom is None:
+            # Odometry has just come, or come back: carry on from here.
             self._world_from_odom = self._rig.world_from_output @ inverse(frame.odom_from_output)
         world_from_output = self._world_from_odom @ np.asarray(frame.odom_from_output, float)
         return RigPose(world_from_output, inverse(world_from_output), is_measured=True)

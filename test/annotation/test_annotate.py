@@ -128,9 +128,8 @@ def test_the_nuscenes_dataset_holds_the_same_boxes_and_the_devkit_reads_it(label
     figures = evaluate(open_results(root / "results.json"), labels, least_objects=1).figures
     assert figures[Key("car", "iou_3d")].value > 0.99
     results = json.loads((root / "results.json").read_text())
-    results["results"] = dict(
-        [results["results"].popitem()]
-    )  # the devkit judges the validation frames
+    # The devkit judges the validation frames.
+    results["results"] = dict([results["results"].popitem()])
     (tmp_path / "val.json").write_text(json.dumps(results))
     theirs = references.ask("nuscenes", str(root), str(tmp_path / "val.json"))
     assert {len(sample["sensors"]) for sample in theirs["samples"].values()} == {7}

@@ -53,9 +53,8 @@ def owl(folder):
 
 
 def grounding_dino(folder):
-    words = [
-        f"[unused{i}]" for i in range(1030)
-    ]  # the model knows the full stop and the ends by their numbers in BERT
+    # The model knows the full stop and the ends by their numbers in BERT.
+    words = [f"[unused{i}]" for i in range(1030)]
     for place, word in {
         0: "[PAD]",
         100: "[UNK]",

@@ -69,9 +69,10 @@ def frame_by_frame(frames, limit, height, level, cut):
 def test_it_equals_matching_anew_at_each_threshold(seed):
     rng = np.random.default_rng(seed)
     labels = cars(rng, 12, each=14)
+    # Rivals.
     labels = Table.join(
         [labels, with_image_boxes(replace(labels, box=labels.box + np.eye(7)[0] * 0.4))]
-    )  # rivals
+    )
     labels = replace(labels, kind=np.where(rng.random(len(labels)) < 0.1, "van", ""))
     results = found(rng, labels)
     regions = replace(cars(rng, 12), label=np.full(72, DONT_CARE), box=np.full((72, 7), np.nan))

@@ -58,6 +58,7 @@ def origin_of(frame):
         ("base_link", [mount("velodyne")]),
         ("base_link", [mount("os_sensor"), mount("os_lidar", (0, 0, 0), "os_sensor")]),
         ("base_link", [mount("hesai"), mount("laser", (2, 0, 0.2))]),
+        ("base_link", [mount("lidar"), mount("lidar_camera", (0, 0, 3))]),
         ("base_footprint", [mount("lidar"), ("base_footprint", "base_link", np.eye(4))]),
         ("kit", [mount("kit", (1, 0, 0)), mount("livox_frame", (0, 0, 2), "kit")]),
         ("odom", [mount("up_lidar"), ODOM]),

@@ -48,9 +48,8 @@ class TestSigmoidHead:
         found = Detector(settings.updated({"custom_classes": ["Forklift=2 1 2"]}))(image)
         compared = 0
         for box, score, name in zip(found.boxes, found.scores, found.classes, strict=True):
-            if (
-                score > table[:, 4].min()
-            ):  # the stock processor keeps only as many results as there are queries
+            if score > table[:, 4].min():
+                # The stock processor keeps only as many results as there are queries.
                 rows = table[
                     expected["labels"].numpy() == {"pedestrian": 0, "Forklift": 1, "dog": 2}[name]
                 ]

@@ -183,9 +183,8 @@ def test_an_overloaded_node_skips_to_the_newest_frame_and_counts_the_rest():
     with robot_with(Settings(profile="lidar", sync_timeout=0.002), BoxNode) as robot:
         heard = robot.listen("detections_3d", DETECTIONS_3D)
         robot.connect(dict(from_own_detector(frames[0], True)))
-        for count, frame in enumerate(
-            frames, 1
-        ):  # from the fifth on, the node stands still while frames arrive
+        # From the fifth on, the node stands still while frames arrive.
+        for count, frame in enumerate(frames, 1):
             robot.publish(dict(from_own_detector(frame, count == 1)))
             assert count >= 5 or robot.until(lambda count=count: len(heard) == count)
         time.sleep(0.5)

@@ -216,9 +216,10 @@ def test_a_recorded_replay_holds_the_results_and_all_that_a_run_needs(street_bag
         and Settings.load(bag / "settings.yaml").hold_time == 1
     )
     results = list(reader.read(["/scored_3d"]))
+    # Sim time.
     assert len(results) == 4 and all(
         abs(time - rows[0]["stamp_ns"] / 1e9) < 1 for _, time, _ in results
-    )  # sim time
+    )
     assert [round(o.box[0], 4) for _, _, m in results for o in read_objects(m)] == [
         r["box3d"]["center"][0] for r in rows
     ]

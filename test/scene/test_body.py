@@ -113,3 +113,14 @@ def test_bad_bodies(frame, tmp_path):
     for text in ("1 2 3", "1 -1 -1 1 0 2", "-0,5 0,5 -1 1 0 2", "a b c d e f"):
         with refused("x_min x_max"):
             Settings(ego_box=text)
+
+
+@pytest.mark.parametrize("distance", [None, 2.0, 2.4])
+def test_a_bonnet_is_dropped_with_no_mask_but_a_car_across_the_bumper_is_not(distance):
+    actors = [Actor("saloon", distance, 0, yaw=np.pi / 2)] if distance else []
+    frame, _ = next(drive(actors))
+    top = frame.views[0].detections.boxes[0, 1] if distance else 200
+    found = Detections([[0, top, 619, 239]], [0.92], ["car"])
+    frame = replace(frame, views=(replace(frame.views[0], detections=found),))
+    (fit,) = Pipeline(LIDAR).process(frame).fits
+    assert top > 120 and (fit.existence > 0.9 if distance else fit.existence == 0)

@@ -191,9 +191,8 @@ class OutputFolder:
                 if video is not None:
                     video.add(finished)
                 begins |= finished.begins
-                if has_returns(
-                    finished.frame
-                ):  # a sample with no cloud would teach a detector to guess
+                if has_returns(finished.frame):
+                    # A sample with no cloud would teach a detector to guess.
                     for dataset in datasets:
                         dataset.add(replace(finished, begins=begins))
                     begins = False

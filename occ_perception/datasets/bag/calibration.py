@@ -102,7 +102,7 @@ class Calibration:
         if not any(content.get(key) for key in (*_INTRINSICS, "transforms", "time_offsets")):
             raise InputError("there is no calibration; give intrinsics, transforms or time_offsets")
         if content.keys() & set(_INTRINSICS):
-            if (name := str(content.get("camera_name", ""))) in self.intrinsics:
+            if (name := str(content.get("camera_name") or "")) in self.intrinsics:
                 raise InputError(
                     f"the camera '{name}' is calibrated again; give each file its own camera_name"
                 )

@@ -45,9 +45,8 @@ def bag_frames_at(bag: Bag, keys: Sequence[FrameKey]) -> Iterator[tuple[int, Fra
         return
     for topic, message in bag.messages():
         if topic in ("/tf", "/tf_static"):
-            if (
-                topic == "/tf_static" and message.transforms
-            ):  # a new calibration is not for the frames before it
+            if topic == "/tf_static" and message.transforms:
+                # A new calibration is not for the frames before it.
                 yield from complete(stamp_of(message.transforms[0]) - _WAIT_NS)
             with suppress(InputError):
                 read_transforms(message, assembler.tree, topic == "/tf_static")

@@ -144,10 +144,11 @@ class BagReader:
     def _records(
         self, part: BagFile, topics: Collection[str], start: int, stop: int
     ) -> Iterator[tuple[BagFile, StoredMessage]]:
+        # A file is opened only when its time has come.
         yield (
             part,
             StoredMessage(part.start, "", b""),
-        )  # so that a file is opened only when its time has come
+        )
         yield from ((part, record) for record in part.records(topics, start, stop))
         self._note_damage(part.damage)
 

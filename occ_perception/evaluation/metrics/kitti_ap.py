@@ -87,9 +87,8 @@ class _ScoreSweep:
         turn = ranks_within(rivals, np.argsort(np.argsort(-self._scores, kind="stable"))[result])
         held = np.zeros(len(label))
         changes = [(np.zeros(0, int), np.zeros(0), np.zeros(0))]
-        for now in range(
-            turn.max(initial=-1) + 1
-        ):  # in each rivalry, one more result passes the threshold
+        # In each rivalry, one more result passes the threshold.
+        for now in range(turn.max(initial=-1) + 1):
             joining = np.full(rivals.max() + 1, np.nan)
             joining[rivals[turn == now]] = self._scores[result[turn == now]]
             live = np.flatnonzero((turn <= now) & known(joining[rivals]))

@@ -68,9 +68,8 @@ class Card:
 def gallery(assessment: Assessment, labels: Labels) -> tuple[dict[str, list[Card]], str | None]:
     """The cards of each kind, and why their images could not be read, if so."""
     candidates: dict[str, list[_Case]] = {kind: [] for kind in KINDS}
-    attempted = [
-        cases for cases in assessment.cases if len(cases.found)
-    ]  # the rest would fill the gallery with misses
+    # The rest would fill the gallery with misses.
+    attempted = [cases for cases in assessment.cases if len(cases.found)]
     for cases in attempted or assessment.cases:
         for kind, found in zip(KINDS, _candidates(cases), strict=True):
             candidates[kind] += found

@@ -42,9 +42,8 @@ def write_sample(
     eligible = rng.permutation(
         np.flatnonzero(found.judgeable & known(found.height) & ~(table.time_since_seen > 0))
     )
-    turns = ranks_within(
-        found.ids[eligible], np.arange(len(eligible))
-    )  # every track once, before any twice
+    # Every track once, before any twice.
+    turns = ranks_within(found.ids[eligible], np.arange(len(eligible)))
     chosen = rng.permutation(eligible[np.argsort(turns, kind="stable")[:count]])
     if not len(chosen):
         raise InputError(

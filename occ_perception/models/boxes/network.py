@@ -69,9 +69,8 @@ class BoxNetwork(nn.Module):
         tensors = {name: tensor.cpu().contiguous() for name, tensor in self.state_dict().items()}
         save_file(tensors, folder / WEIGHTS)
         (folder / "config.json").write_text(json.dumps(self.spec.config(), indent=2) + "\n")
-        (folder / "preprocessor_config.json").write_text(
-            "{}\n"
-        )  # ImageNet's statistics, which are the default
+        # ImageNet's statistics, which are the default.
+        (folder / "preprocessor_config.json").write_text("{}\n")
 
 
 def load_box_network(folder: Path) -> BoxNetwork:

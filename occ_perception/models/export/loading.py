@@ -29,9 +29,8 @@ def load_model(task: str, folder: str, attention: str | None = None) -> nn.Modul
         return load_box_network(Path(folder))
     try:
         with quiet():
-            reader = (
-                transformers.Sam2Config if task == "masks" else transformers.AutoConfig
-            )  # not the video model's
+            # The image model's configuration, and not the video model's.
+            reader = transformers.Sam2Config if task == "masks" else transformers.AutoConfig
             config = reader.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
             # The checkpoint holds its backbone's weights; older `transformers` would download them
             # all the same.

@@ -197,9 +197,8 @@ def compile_onnx(path: Path, recipe: Recipe) -> bytes:
     if recipe.precision == "fp32":
         config.clear_flag(trt.BuilderFlag.TF32)
     if _IS_RTX:
-        config.set_flag(
-            trt.BuilderFlag.REQUIRE_USER_ALLOCATION
-        )  # Without it, a stream cannot be captured.
+        # Without it, a stream cannot be captured.
+        config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)
         if has_nvidia_gpu():  # The default list of GPUs leaves out Turing.
             config.num_compute_capabilities = 1
             config.set_compute_capability(trt.ComputeCapability.CURRENT, 0)

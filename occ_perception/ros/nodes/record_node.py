@@ -116,9 +116,8 @@ class RecordNode(BaseNode):
     def _take(self, topic: str, message: Message) -> None:
         """Messages wait while sim time has not begun, or the bag would seem to start in 1970."""
         self._heard, now = time.monotonic(), self.get_clock().now().nanoseconds
-        if topic in self._info_topics and self._is_rectified(
-            self._info_topics[topic]
-        ):  # the name that said so is not kept
+        if topic in self._info_topics and self._is_rectified(self._info_topics[topic]):
+            # The bag does not keep the topic's name, which said that the image is rectified.
             message = as_rectified(message)
         self._early.append((types.topic_as_sent(topic, message), message))
         while now and self._open and self._early:

@@ -23,9 +23,10 @@ from occ_perception.messages.types import (
 
 QUEUE = 20
 
+# `qos_event` is Humble's name for it.
 _events = import_module(
     "rclpy.event_handler" if find_spec("rclpy.event_handler") else "rclpy.qos_event"
-)  # Humble's name
+)
 _Choice = tuple[str, str, bool, bool]
 """A topic, its type, and whether it is reliable and latched."""
 
@@ -204,6 +205,5 @@ class Subscription:
         )
 
     def _lose(self, event: Any) -> None:
-        self._lost += (
-            event.total_count_change if self.total > 1 else 0
-        )  # what was sent before joining is no loss
+        # What was sent before joining is no loss.
+        self._lost += event.total_count_change if self.total > 1 else 0

@@ -96,9 +96,8 @@ class Player:
             if (image := topic.removesuffix("/compressed")) in answers:
                 stamp = stamp_of(message)
                 self._await(answers[image], sent.get(image))
-                decided = (
-                    min([stamp, *clouds.values()]) - _LEAD_NS
-                )  # a recorder may have written the clouds late
+                # A recorder may have written the clouds late.
+                decided = min([stamp, *clouds.values()]) - _LEAD_NS
                 while pending and (
                     not decided < pending[0] <= stamp or len(pending) >= _MOST_PENDING
                 ):
@@ -195,9 +194,8 @@ class Player:
     def _note_status(self, message: Message) -> None:
         for status in message.status:
             self._reports[status.name.rpartition("/")[2]] += 1
-            if status.level == ERROR and status.name.endswith(
-                ("detection_node", "depth_node")
-            ):  # these are awaited without end
+            if status.level == ERROR and status.name.endswith(("detection_node", "depth_node")):
+                # These are awaited without end.
                 self._error = status.message
 
 

@@ -67,9 +67,8 @@ class Pace:
         self._due = 0.0
 
     def __call__(self, message: Message) -> None:
-        if not hasattr(
-            message, "data"
-        ):  # transforms and camera info may carry any stamp, so images and clouds keep time
+        if not hasattr(message, "data"):
+            # Transforms and camera info may carry any stamp, so images and clouds keep time.
             return
         step = -_JUMP if self._stamp is None else (stamp_of(message) - self._stamp) / 1e9
         if not -_JUMP < step <= 0:

@@ -128,9 +128,8 @@ class Measurer:
             top, bottom = table.amodal_box2d[:, 1::2].T
             reaches_foot = bottom - boxes[:, BOTTOM] < _WHEELS * (bottom - top)
             boxes[:, BOTTOM] = np.where(reaches_foot, bottom, boxes[:, BOTTOM])
-        if (
-            "detector" in self._networks.roles
-        ):  # each detector draws its boxes in its own way, which the model should know
+        if "detector" in self._networks.roles:
+            # Each detector draws its boxes in its own way, which the model should know.
             detected = self._networks.detector(image).boxes
             for row, match in best_pairs(
                 1 - np.nan_to_num(iou_2d(boxes, detected)), 1 - _SAME_OBJECT

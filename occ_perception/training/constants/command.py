@@ -14,7 +14,8 @@ from occ_perception.training.constants.regression import LOGISTIC_SECTIONS, gath
 from occ_perception.training.constants.search import Outcome, Sections, search
 from occ_perception.training.constants.trials import LabelledData
 
-_USUAL_SECTIONS = ("cost", "open_bodies", "range_sources.lidar", "fit", *LOGISTIC_SECTIONS)
+_USUAL_SECTIONS = ("cost", "open_bodies", "range_sources.lidar", "fit", "tightness", "occlusion")
+"""Not `existence`, which needs labels that leave no real object out."""
 
 
 def fit_constants(words: Sequence[str] | None = None) -> None:

@@ -62,9 +62,8 @@ class Student:
     def __call__(self, features: torch.Tensor) -> torch.Tensor:
         """Depth images, from a batch of features."""
         rows, columns = features.shape[2:4]
-        tokens = nn.functional.pad(
-            features.to(self.device).float().flatten(2, 3), (0, 0, 1, 0)
-        )  # the neck drops the first
+        # The neck drops the first.
+        tokens = nn.functional.pad(features.to(self.device).float().flatten(2, 3), (0, 0, 1, 0))
         return self.model.head(
             self.model.neck(list(tokens.unbind(1)), rows, columns), rows, columns
         )

@@ -58,9 +58,8 @@ class SqliteFile(BagFile):
     def _walk(self) -> Iterator[StoredMessage]:
         with closing(self._connect()) as database:
             try:
-                database.execute(
-                    "PRAGMA writable_schema = ON"
-                )  # or SQLite refuses a file that is shorter than it should be
+                # Otherwise SQLite refuses a file that is shorter than it should be.
+                database.execute("PRAGMA writable_schema = ON")
                 topics = self._topics(database)
             except (sqlite3.Error, ValueError, AttributeError) as error:
                 raise InputError(
