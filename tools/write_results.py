@@ -159,10 +159,10 @@ def speed(data: Path, scratch: Path) -> str:
     rows = []
     for row in json.loads(file.read_bytes()):
         if row["samples"]:
+            scored = row["facts"].get("scored")
+            name = row["name"].strip() + (f"; scored {scored}" if scored else "")
             ratio = f"{row['ratio']:.1f}x" if row["ratio"] else ""
-            rows.append(
-                [row["name"].strip(), f"{row['p50_ms']:.1f}", f"{row['p99_ms']:.1f}", ratio]
-            )
+            rows.append([name, f"{row['p50_ms']:.1f}", f"{row['p99_ms']:.1f}", ratio])
     return table(["What", "Median, ms", "99th percentile", "Against its baseline"], rows)
 
 
