@@ -21,8 +21,10 @@ from occ_perception.support.errors import InputError
 _LIDAR_NAME = re.compile(
     r"lidar|laser|velo|vlp|ouster|(?<![a-z])os\d?_|hesai|pandar|livox|robosense", re.IGNORECASE
 )
-_NO_LIDAR = re.compile(r"odom|map|cam|optical|imu", re.IGNORECASE)
-_BODY_AND_WORLD_FRAMES = (BASE_LINK, "base_footprint", "odom", "map", "world", "camera_init")
+_OTHER_SENSOR_NAME = re.compile(r"cam|optical|imu", re.IGNORECASE)
+_BODY_OR_WORLD_NAME = re.compile(
+    r"(^|/)(base_link|base_footprint|camera_init)$|(^|[/_])(odom|map|world)$"
+)
 _SAME_SENSOR = 0.3
 """A driver often gives one LiDAR several frames, which are at most so many metres apart."""
 _RIG_SIZE = 10.0
@@ -46,12 +48,13 @@ class LidarOrigins:
             name: Origin(place.lstrip("/")) if isinstance(place, str) else Origin(BASE_LINK, place)
             for name, place in settings.stated_origins().items()
         }
-        if strangers := sorted(self._stated.keys() - set(settings.lidars)):
-            known = ", ".join(settings.lidars) or "none"
+        strangers = sorted(self._stated.keys() - set(settings.lidars))
+        if strangers and settings.lidars:
+            known = ", ".join(settings.lidars)
             raise InputError(
                 f"setting 'lidar_origins' names '{strangers[0]}'; the LiDARs are: {known}"
             )
-        self._not_sensors = {*_BODY_AND_WORLD_FRAMES, settings.odom_frame, settings.ground_frame}
+        self._not_sensors = {settings.odom_frame, settings.ground_frame}
 
     def find(self, lidar: str, cloud_frame: str, camera_frame: str, stamp_ns: int) -> Origin:
         """Where a LiDAR stands whose cloud is in this frame."""
@@ -94,13 +97,12 @@ class LidarOrigins:
 
     def _is_a_sensors(self, frame: str, camera_frame: str, stamp_ns: int) -> bool:
         tree = self._tree
-        if frame.rpartition("/")[2] in self._not_sensors or frame in self._not_sensors:
+        if frame in self._not_sensors or _BODY_OR_WORLD_NAME.search(frame):
             return False
-        if _LIDAR_NAME.search(frame) or "optical" in frame:
+        if _is_named_like_lidar(frame) or "optical" in frame:
             return True
-        carries_lidar = any(
-            _LIDAR_NAME.search(other) and frame in tree.ancestors(other) for other in tree.frames()
-        )
+        lidars = filter(_is_named_like_lidar, tree.frames())
+        carries_lidar = any(frame in tree.ancestors(lidar) for lidar in lidars)
         to_camera = tree.lookup(frame, camera_frame, stamp_ns)
         is_off_the_rig = to_camera is not None and np.linalg.norm(to_camera[:3, 3]) > _RIG_SIZE
         if carries_lidar or is_off_the_rig:
@@ -110,12 +112,12 @@ class LidarOrigins:
 
     def _lidar_frames(self, body: str, stamp_ns: int) -> dict[str, Array]:
         """Those that are named like a LiDAR's, with their places. A 2D scanner gives no cloud."""
-        named = [frame for frame in self._tree.frames() if _LIDAR_NAME.search(frame)]
-        named = [
-            frame
-            for frame in named
-            if frame not in self._not_sensors and not _NO_LIDAR.search(frame)
-        ]
+        named = list(filter(_is_named_like_lidar, self._tree.frames() - self._not_sensors))
         named = [frame for frame in named if "laser" not in frame] or named
         poses = {frame: self._tree.lookup(body, frame, stamp_ns) for frame in named}
         return {frame: pose[:3, 3] for frame, pose in poses.items() if pose is not None}
+
+
+def _is_named_like_lidar(frame: str) -> bool:
+    is_something_else = _OTHER_SENSOR_NAME.search(frame) or _BODY_OR_WORLD_NAME.search(frame)
+    return bool(_LIDAR_NAME.search(frame)) and not is_something_else

@@ -57,22 +57,17 @@ class Upright:
         """`base_link`, else a LiDAR's frame if it is upright, else the camera's body frame."""
         tree = self._tree
         self._lidar_frames |= {name: scan.frame_id for name, scan in scans.items()}
+        if self._settings.output_frame:
+            return self._settings.output_frame
         if not optical:
             lidar = next(iter(self._lidar_frames.values()), BASE_LINK)
-            natural = (
-                BASE_LINK
-                if tree.connects(BASE_LINK, lidar)
-                else self._level.get(lidar, (lidar,))[0]
-            )
-            return self._settings.output_frame or natural
-        if self._settings.output_frame or (
-            optical != BASE_LINK and tree.connects(BASE_LINK, optical)
-        ):
-            return self._settings.output_frame or BASE_LINK
+            level, _ = self._level.get(lidar, (lidar, False))
+            return BASE_LINK if tree.connects(BASE_LINK, lidar) else level
+        if optical != BASE_LINK and tree.connects(BASE_LINK, optical):
+            return BASE_LINK
         for name in self._settings.lidars:
-            if (lidar := self._lidar_frames.get(name, optical)) != optical and tree.connects(
-                lidar, optical
-            ):
+            lidar = self._lidar_frames.get(name, optical)
+            if lidar != optical and tree.connects(lidar, optical):
                 return self._level_for(lidar, optical, scans.get(name))
         if self._made_up and tree.connects(self._made_up, optical):
             return self._made_up

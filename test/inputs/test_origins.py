@@ -62,6 +62,8 @@ def origin_of(frame):
         ("base_footprint", [mount("lidar"), ("base_footprint", "base_link", np.eye(4))]),
         ("kit", [mount("kit", (1, 0, 0)), mount("livox_frame", (0, 0, 2), "kit")]),
         ("odom", [mount("up_lidar"), ODOM]),
+        ("lidar_odom", [mount("lidar"), ("lidar_odom", "base_link", np.eye(4), STAMP)]),
+        ("top", [mount("top"), mount("lidar_imu", (0, 0, -0.1), "top")]),
         ("site", [mount("rslidar"), ("site", *ODOM[1:])]),
     ],
 )
@@ -94,6 +96,11 @@ def test_the_setting_says_where_it_is(cloud_frame, entry):
 def test_a_bad_setting_is_refused(entry, message):
     with refused(message):
         assemble("base_link", [], lidar_origins=[entry])
+
+
+def test_the_setting_does_no_harm_on_a_recording_with_no_lidar():
+    settings = Settings(lidars=(), lidar_origins=["lidar=roof"])
+    assert Assembler(settings, "image", print)(Bundle(STAMP)) is None
 
 
 def test_a_frame_that_the_setting_names_and_tf_lacks_is_reported():
