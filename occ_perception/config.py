@@ -179,9 +179,8 @@ class Settings:
             names = getattr(self, name)
             if len(set(names)) < len(names):
                 raise InputError(f"setting '{name}' repeats a name; give each sensor its own")
-            if len(names) > 1 and not all(
-                re.fullmatch(r"[A-Za-z]\w*", sensor, re.ASCII) for sensor in names
-            ):
+            are_plain = all(re.fullmatch(r"[A-Za-z]\w*", sensor, re.ASCII) for sensor in names)
+            if len(names) > 1 and not are_plain:
                 raise InputError(
                     f"setting '{name}' is {list(names)}; "
                     "start each name with a letter, then letters, digits or _"
@@ -197,11 +196,10 @@ class Settings:
         for name in changes:
             if name not in known:
                 close = difflib.get_close_matches(str(name), known, n=1)
-                fix = (
-                    f"did you mean '{close[0]}'?"
-                    if close
-                    else f"the settings are: {', '.join(known)}"
-                )
+                if close:
+                    fix = f"did you mean '{close[0]}'?"
+                else:
+                    fix = f"the settings are: {', '.join(known)}"
                 raise InputError(f"unknown setting '{name}'; {fix}")
         return replace(self, **changes)
 
@@ -259,9 +257,8 @@ class Settings:
                 if own.setdefault(name, value) is not value and own[name] != value:
                     raise InputError(f"{path} gives '{name}' two values; keep one")
             values |= own
-        return cls().updated(
-            {name: value for name, value in values.items() if not is_ros_parameter(name)}
-        )
+        ours = {name: value for name, value in values.items() if not is_ros_parameter(name)}
+        return cls().updated(ours)
 
 
 TUNABLE = tuple(spec.name for spec in fields(Settings) if spec.metadata.get("tunable"))
@@ -302,9 +299,8 @@ def with_own_depth(settings: Settings) -> Settings:
 
 def is_ros_parameter(name: str) -> bool:
     """Whether ROS itself owns this parameter."""
-    return name in ("use_sim_time", "start_type_description_service") or name.startswith(
-        "qos_overrides"
-    )
+    is_named = name in ("use_sim_time", "start_type_description_service")
+    return is_named or name.startswith("qos_overrides")
 
 
 def _numbers(text: str) -> list[float]:
@@ -344,7 +340,6 @@ def _typed(name: str, value: Any, default: Any) -> Any:
         return str(value or "")
     elif type(value) is type(default):
         return value
-    expected = {tuple: "a list of text", float: "a number", bool: "true or false", str: "text"}[
-        type(default)
-    ]
+    kinds = {tuple: "a list of text", float: "a number", bool: "true or false", str: "text"}
+    expected = kinds[type(default)]
     raise InputError(f"setting '{name}' is {reprlib.repr(value)}; it must be {expected}")

@@ -80,9 +80,8 @@ def _run_a_detector() -> None:
         os.environ["OCC_PERCEPTION_CACHE"] = folder
         transformers.utils.logging.disable_progress_bar()
         transformers.DetrForObjectDetection(config).save_pretrained(folder)
-        Path(folder, "preprocessor_config.json").write_text(
-            json.dumps({"size": {"height": 96, "width": 128}})
-        )
+        preprocessor = {"size": {"height": 96, "width": 128}}
+        Path(folder, "preprocessor_config.json").write_text(json.dumps(preprocessor))
         (view,) = block_frame().views
         image = reference_image((view.camera.height, view.camera.width))
         pipeline = Pipeline(Settings(profile="lidar", detector_model=folder, precision="fp32"))

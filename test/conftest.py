@@ -10,7 +10,7 @@ from occ_perception.simulation import Rig, street, write_drive
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
-# A shell starts a background job with Ctrl-C ignored, and the commands under test would inherit that.
+# A shell starts a background job with Ctrl-C ignored, which the commands under test inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 

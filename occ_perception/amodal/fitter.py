@@ -259,7 +259,7 @@ def _effort(target: _Target, placed: _Placed) -> Effort:
 
 
 def _is_own_bonnet(target: _Target, fit: Fit) -> bool:
-    """Detectors take the robot's bonnet for a car. A real one so close would fit the returns well."""
+    """Detectors take the robot's bonnet for a car. A real one so close would fit well."""
     if fit.certain or not fit.kind.vehicle or not fit.source.shows_shape:
         return False
     is_unsupported = fit.checks.gain < FITTED.fit["bonnet_gain"]

@@ -119,9 +119,8 @@ class FrameDetector:
                 found = _joined(found, self.zero_shot(image))
             if self._examples:
                 found = _joined(found, self.finder(image, cameras[index].lidar.seen))
-            plain = self._settings.mask_model == "none" or (
-                spared and self.novel.isdisjoint(found.classes)
-            )
+            is_spared = spared and self.novel.isdisjoint(found.classes)
+            plain = self._settings.mask_model == "none" or is_spared
             every.append(found if plain else self._masked(image, found, view.camera.fy))
         return every
 
@@ -147,9 +146,8 @@ def _joined(known: Detections, new: Detections) -> Detections:
     inside = intersection_2d(new.boxes, known.boxes) > 0.9 * area_2d(new.boxes)[:, None]
     heights = known.boxes[:, BOTTOM] - known.boxes[:, TOP]
     lower_edge = abs(new.boxes[:, None, BOTTOM] - known.boxes[:, BOTTOM]) < 0.1 * heights
-    taken = (iou_2d(new.boxes, known.boxes) > _SAME) | (
-        inside & lower_edge & np.isin(known.classes, VEHICLES)
-    )
+    is_vehicle_part = inside & lower_edge & np.isin(known.classes, VEHICLES)
+    taken = (iou_2d(new.boxes, known.boxes) > _SAME) | is_vehicle_part
     new = new[np.flatnonzero(~(taken & (known.scores > _SURE)).any(axis=1))]
     boxes = np.vstack([known.boxes, new.boxes])
     scores = np.append(known.scores, new.scores)

@@ -28,9 +28,8 @@ def example_files(folder: Path) -> dict[str, list[Path]]:
     folder itself."""
     found: dict[str, list[Path]] = {}
     for path in sorted([*folder.glob("*"), *folder.glob("*/*")]):
-        if path.suffix.lower() in _PICTURES and not any(
-            part[0] == "." for part in path.relative_to(folder).parts
-        ):
+        is_hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
+        if path.suffix.lower() in _PICTURES and not is_hidden:
             found.setdefault(class_name(path.parent.name), []).append(path)
     if not found:
         raise InputError(

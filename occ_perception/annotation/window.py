@@ -54,9 +54,8 @@ class Window:
         for i, view in enumerate(frame.views):
             assert view.detections is not None
             if view.image is not None:
-                arrays[f"image{i}"] = cv2.imencode(
-                    ".jpg", view.image, (cv2.IMWRITE_JPEG_QUALITY, _QUALITY)
-                )[1]
+                quality = (cv2.IMWRITE_JPEG_QUALITY, _QUALITY)
+                _, arrays[f"image{i}"] = cv2.imencode(".jpg", view.image, quality)
             if view.detections.masks is not None:
                 arrays[f"masks{i}"] = cv2.imencode(".png", view.detections.masks)[1]
             views.append(
@@ -83,16 +82,14 @@ class Window:
         with np.load(self._path(index)) as arrays:
             for i, view in enumerate(frame.views):
                 assert view.detections is not None
-                masks = (
-                    cv2.imdecode(arrays[f"masks{i}"], cv2.IMREAD_UNCHANGED)
-                    if f"masks{i}" in arrays
-                    else None
-                )
-                image = (
-                    cv2.imdecode(arrays[f"image{i}"], cv2.IMREAD_COLOR)
-                    if images and f"image{i}" in arrays
-                    else None
-                )
+                if f"masks{i}" in arrays:
+                    masks = cv2.imdecode(arrays[f"masks{i}"], cv2.IMREAD_UNCHANGED)
+                else:
+                    masks = None
+                if images and f"image{i}" in arrays:
+                    image = cv2.imdecode(arrays[f"image{i}"], cv2.IMREAD_COLOR)
+                else:
+                    image = None
                 views.append(
                     replace(view, image=image, detections=replace(view.detections, masks=masks))
                 )

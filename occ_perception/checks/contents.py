@@ -32,11 +32,9 @@ def unreadable_lidar(topic: str, kind: str) -> str | None:
 
 def unreadable_camera(topic: str, kind: str) -> str | None:
     """For a camera's topic that is not an image."""
-    return (
-        f"{topic} is H.264 or other video ({kind}), which is not decoded here; {VIDEO_FIX}"
-        if _VIDEO.search(kind)
-        else None
-    )
+    if _VIDEO.search(kind):
+        return f"{topic} is H.264 or other video ({kind}), which is not decoded here; {VIDEO_FIX}"
+    return None
 
 
 def detection_faults(found: Detections) -> Iterator[str]:

@@ -29,11 +29,10 @@ def check_optical(tree: TransformTree, frame: str, output: str, up: Array) -> No
             for name in tree.frames() - {frame}
             if "optical" in name and tree.connects(name, frame)
         )
-        fix = (
-            f"set its driver's frame_id to {' or '.join(near[:4])}"
-            if near
-            else "give it a child frame with rpy -1.5708 0 -1.5708, and publish in that"
-        )
+        if near:
+            fix = f"set its driver's frame_id to {' or '.join(near[:4])}"
+        else:
+            fix = "give it a child frame with rpy -1.5708 0 -1.5708, and publish in that"
         raise InputError(
             f"'{frame}' is not an optical frame (x right, y down, z forward): "
             f"in '{output}' its z points "

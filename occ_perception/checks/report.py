@@ -11,6 +11,7 @@ import numpy as np
 from occ_perception.checks.placement import in_image
 from occ_perception.data.frames import Frame, View
 from occ_perception.support.arrays import Array
+from occ_perception.support.pictures import png_bytes
 
 _NEAR, _FAR = 2.0, 60.0
 _ROWS_PER_DOT = 350
@@ -64,9 +65,7 @@ class Findings:
         folder.mkdir()
         for place, view in enumerate(self.frame.views, 1):
             name = "".join(letter if letter.isalnum() else "_" for letter in view.name)
-            (folder / f"{place}-{name}.png").write_bytes(
-                cv2.imencode(".png", _with_returns(view, self.frame))[1].tobytes()
-            )
+            (folder / f"{place}-{name}.png").write_bytes(png_bytes(_with_returns(view, self.frame)))
 
 
 def _sensors(frame: Frame) -> int:

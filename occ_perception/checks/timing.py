@@ -30,13 +30,10 @@ def missing_input(kind: str, sensor: str, gap_ns: int | None) -> str | None:
 
     If that is delivering, the gap is from the image to its nearest stamp.
     """
-    source = (
-        f"LiDAR '{sensor}'"
-        if kind == "points"
-        else f"{kind} of camera '{sensor}'"
-        if sensor
-        else kind
-    )
+    if kind == "points":
+        source = f"LiDAR '{sensor}'"
+    else:
+        source = f"{kind} of camera '{sensor}'" if sensor else kind
     if gap_ns is not None and abs(gap_ns) > _OTHER_CLOCK_NS:
         return (
             f"{source} is stamped {_apart(gap_ns)} the image, so they are on different clocks; "

@@ -66,7 +66,6 @@ def main(args: argparse.Namespace) -> None:
             print(f"{row['variant']:{_WIDTH}}", *cells, sep="  ", flush=True)
             rows.append(row)
         folder.mkdir()
-        (folder / "ablation.json").write_text(
-            json.dumps({"format_version": 1, "rows": rows}, indent=2) + "\n"
-        )
+        record = {"format_version": 1, "rows": rows}
+        (folder / "ablation.json").write_text(json.dumps(record, indent=2) + "\n")
     print(f"Wrote {out / 'ablation.json'}")

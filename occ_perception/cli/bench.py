@@ -112,11 +112,9 @@ def _measure(path: Path, args: argparse.Namespace) -> Iterator["Row"]:
 
             apart(offline.whole_frame, frames[:1], settings, 1)  # so that the caches are warm
             return apart(live, frames, settings, args.seconds)
-        return (
-            apart(scaling, settings.updated({"profile": "lidar"}))
-            if case == "scaling"
-            else apart(offline.near_depth)
-        )
+        if case == "scaling":
+            return apart(scaling, settings.updated({"profile": "lidar"}))
+        return apart(offline.near_depth)
 
     missing = {baselines.STOCK, baselines.PAPER}
     for case in args.cases:

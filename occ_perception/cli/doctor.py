@@ -60,11 +60,10 @@ def main(args: argparse.Namespace) -> None:
         check_free(args.out)
     _show(machine_lines())
     with _quietly():
-        findings = (
-            _examine_live(args, settings)
-            if args.input is None
-            else _examine_recording(args, settings)
-        )
+        if args.input is None:
+            findings = _examine_live(args, settings)
+        else:
+            findings = _examine_recording(args, settings)
         _check_runtime(settings, findings)
     _show(findings.lines())
     if findings.frame is None and not findings.faults:

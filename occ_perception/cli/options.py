@@ -138,11 +138,9 @@ def with_named_depth(args: argparse.Namespace, settings: Settings) -> Settings:
     if settings.profile == "lidar":
         refuse_settings(args, "with the lidar profile", "depth_model")
     is_named = named_settings(args).get("depth_model", "none") != "none"
-    return (
-        settings.updated({"profile": "fusion"})
-        if is_named and settings.profile == "auto" and settings.lidars
-        else settings
-    )
+    if is_named and settings.profile == "auto" and settings.lidars:
+        return settings.updated({"profile": "fusion"})
+    return settings
 
 
 def add_topics(parser: argparse.ArgumentParser) -> None:

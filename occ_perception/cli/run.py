@@ -65,11 +65,10 @@ def main(args: argparse.Namespace) -> None:
         _log.info("profile: %s", settings.profile)
         pipeline = Pipeline(settings, Networks(settings, cache=cache))
         folder.mkdir()
-        bag = (
-            OutputBag(stack.enter_context(write_bag(folder / "bag")), settings)
-            if args.bag
-            else None
-        )
+        if args.bag:
+            bag = OutputBag(stack.enter_context(write_bag(folder / "bag")), settings)
+        else:
+            bag = None
         results = pipeline.results(recording)
         for result in tqdm(results, total=len(recording), unit="frame", disable=None):
             write_objects(folder, result.frame, result.objects)

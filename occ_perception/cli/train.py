@@ -92,9 +92,8 @@ def add_box_arguments(parser: argparse.ArgumentParser, steps: int) -> None:
         help="the most frames to use, spread evenly (default %(default)s)",
     )
     add("--steps", type=int, default=steps, help="default %(default)s")
-    add = parser.add_argument_group(
-        "for labels that lack detected boxes and occlusion measures"
-    ).add_argument
+    group = parser.add_argument_group("for labels that lack detected boxes and occlusion measures")
+    add = group.add_argument
     add("--detector-model", default=Settings.detector_model, metavar="NAME_OR_DIR",
         help="the detector that the model will work with, "
         "or none (default %(default)s)")  # fmt: skip

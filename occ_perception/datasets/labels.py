@@ -91,7 +91,6 @@ def points_in(boxes: Array, scans: Sequence[Scan], boxes_from_output: Array) -> 
             reach = float(np.linalg.norm(boxes[row, SIZE])) / 2 + 2 * _MARGIN
             centre_x, centre_y = map(float, centres[row, XY])
             near = (abs(x - centre_x) < reach) & (abs(y - centre_y) < reach)
-            counts[row] += contains(
-                boxes[row], apply(transform, scan.points[near, :3]), _MARGIN
-            ).sum()
+            nearby = apply(transform, scan.points[near, CENTRE])
+            counts[row] += contains(boxes[row], nearby, _MARGIN).sum()
     return counts

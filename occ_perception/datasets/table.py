@@ -67,11 +67,10 @@ class Table:
                 columns.pop(spec.name, empty), float if isinstance(empty, list) else type(empty)
             )
             shape = (length, *np.shape(empty))
-            made[spec.name] = (
-                np.array(np.broadcast_to(column, shape))
-                if length
-                else np.zeros(shape, column.dtype)
-            )
+            if length:
+                made[spec.name] = np.array(np.broadcast_to(column, shape))
+            else:
+                made[spec.name] = np.zeros(shape, column.dtype)
         return cls(**made, **columns)
 
     @classmethod
@@ -109,9 +108,10 @@ class Table:
 
     def moved(self, target_from_source: Array) -> "Table":
         """In another z-up frame, by one transform or by one for each frame."""
-        moves = (
-            target_from_source[self.frame] if target_from_source.ndim == 3 else target_from_source
-        )
+        if target_from_source.ndim == 3:
+            moves = target_from_source[self.frame]
+        else:
+            moves = target_from_source
         velocity = (moves[..., :3, :3] @ self.velocity[..., None])[..., 0]
         return replace(self, box=transform_box(moves, self.box), velocity=velocity)
 
@@ -131,10 +131,8 @@ class Table:
 
     def by_frame(self, frames: int) -> list[Array]:
         """The rows of each of so many frames."""
-        return np.split(
-            np.argsort(self.frame, kind="stable"),
-            np.bincount(self.frame, minlength=frames).cumsum(),
-        )[:-1]
+        ends = np.bincount(self.frame, minlength=frames).cumsum()
+        return np.split(np.argsort(self.frame, kind="stable"), ends)[:-1]
 
 
 def known(column: Array) -> Array:

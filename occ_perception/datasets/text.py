@@ -111,3 +111,9 @@ def expecting(path: Path, what: str) -> Iterator[None]:
         raise InputError(
             f"{path} is not {what}: {first_line(error)[:160]}; correct it, or copy it again"
         ) from error
+
+
+def inert(cell: str) -> str:
+    """A CSV cell that stays text. A spreadsheet would run one that starts like a formula."""
+    is_formula = cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if is_formula else cell

@@ -21,11 +21,8 @@ from occ_perception.support.errors import InputError
 def find_labels(path: str | Path, topic: str | None = None) -> Labels | None:
     """The labels of a KITTI or nuScenes folder, or of a bag's `topic`, if it has any."""
     path = existing(path)
-    path = (
-        path.absolute().parent
-        if path.name in ("label_2", "label_02", "tracklet_labels.xml")
-        else path
-    )
+    if path.name in ("label_2", "label_02", "tracklet_labels.xml"):
+        path = path.absolute().parent
     if topic is not None and not bag_files(path):
         raise InputError(f"{path} is no bag, so it has no topic '{topic}'; leave out --truth-topic")
     if (tables := Tables.find(path)) is not None:

@@ -9,6 +9,7 @@ from occ_perception.geometry.boxes import corners, edges_ahead
 from occ_perception.geometry.columns import BOTTOM_RIGHT, TOP_LEFT
 from occ_perception.geometry.transforms import apply, inverse
 from occ_perception.support.arrays import Array
+from occ_perception.support.pictures import jpeg_bytes
 
 WIDTH, HEIGHT = 400, 280
 _CONTEXT = 1.9
@@ -46,6 +47,4 @@ def close_up(view: View, box2d: Array, solids: Drawn = (), outline: Colour | Non
 
 def jpeg(picture: Array) -> bytes:
     """An RGB picture's file."""
-    bgr = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
-    _, data = cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, 88))
-    return data.tobytes()
+    return jpeg_bytes(picture, quality=88)

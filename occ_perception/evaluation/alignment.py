@@ -26,11 +26,9 @@ def suited_to(results: Results, labels: Labels) -> Labels:
     source_matches = _matches(results, on_source)
     # Names can fit both. Then a detector's result files, which have no stamps, are of the export.
     is_run = results.frames[0].stamp_ns is not None and len(on_source.objects) > 0
-    return (
-        on_source
-        if source_matches > own_matches or (source_matches == own_matches and is_run)
-        else labels
-    )
+    if source_matches > own_matches or (source_matches == own_matches and is_run):
+        return on_source
+    return labels
 
 
 def _matches(results: Results, labels: Labels) -> int:

@@ -116,9 +116,8 @@ def _figures(classes: list[Cases], truth: Side, found: Side, bootstrap: Bootstra
     groups = {cases: groups_of(cases) for cases in classes}
     solid = bool(known(found.table.box).any()) or not len(found)
     for cases in classes:
-        figures |= occlusion_figures(
-            cases.name, Sightings.of([cases], cues), bootstrap
-        ) | miss_figures(cases, bootstrap)
+        figures |= occlusion_figures(cases.name, Sightings.of([cases], cues), bootstrap)
+        figures |= miss_figures(cases, bootstrap)
         figures |= kitti_figures(cases, groups[cases], bootstrap, solid)
         if solid:
             figures |= box_figures(cases, groups[cases], bootstrap)
@@ -163,11 +162,9 @@ def _remarks(name: str, truth: Side, found: Side, names: list[str]) -> list[str]
         f"{name} has no tracks, so there is no HOTA.": truth.tracked and not found.tracked,
         f"{name} has no 3D boxes.": not known(found.table.box).any(),
     }
-    return (
-        [text for text, applies in remarks.items() if applies]
-        if len(found)
-        else [f"{name} holds no object."]
-    )
+    if len(found):
+        return [text for text, applies in remarks.items() if applies]
+    return [f"{name} holds no object."]
 
 
 def _named_apart(every: Sequence[Results]) -> list[Results]:

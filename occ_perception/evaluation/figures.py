@@ -124,9 +124,8 @@ class Bootstrap:
     ) -> Array:
         """For each of the falling thresholds, the sum of the values whose score is at least
         that."""
-        return self.totals(
-            units, values, np.searchsorted(-thresholds, -scores), len(thresholds)
-        ).cumsum(axis=0)
+        steps = np.searchsorted(-thresholds, -scores)
+        return self.totals(units, values, steps, len(thresholds)).cumsum(axis=0)
 
     def figure(self, draws: Array, *samples: Array, least_cases: int = 0) -> Figure:
         """Each sample holds the units of its cases, and needs enough objects.
@@ -136,11 +135,10 @@ class Bootstrap:
         sizes = [(len(units), int(np.count_nonzero(np.bincount(units)))) for units in samples]
         for cases, objects in sizes:
             if objects < self.least or cases < least_cases:
-                lack = (
-                    f"{cases} of {least_cases} cases"
-                    if cases < least_cases
-                    else f"{objects} of {self.least} objects"
-                )
+                if cases < least_cases:
+                    lack = f"{cases} of {least_cases} cases"
+                else:
+                    lack = f"{objects} of {self.least} objects"
                 return Figure(None, cases=cases, objects=objects, reason=f"too few: {lack}")
         return Figure.of(draws, *sizes[0])
 

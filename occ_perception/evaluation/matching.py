@@ -28,9 +28,8 @@ def greedy(labels: Array, results: Array, *preferences: Array) -> Array:
     used_labels = set()
     used_results = set()
     contested = np.flatnonzero(~taken)
-    contested = contested[
-        np.lexsort([preference[contested] for preference in reversed(preferences)])
-    ]
+    sort_keys = [preference[contested] for preference in reversed(preferences)]
+    contested = contested[np.lexsort(sort_keys)]
     for pair, label, result in zip(
         contested.tolist(), labels[contested].tolist(), results[contested].tolist(), strict=True
     ):

@@ -65,6 +65,5 @@ def _fit(raw: Array, occluded: Array) -> list[float]:
         logits = line[0] * raw + line[1]
         return float((np.logaddexp(0, logits) - targets * logits).sum())
 
-    return minimize(
-        loss, (1.0, 0.0), bounds=[_LIMITS["occlusion_gain"], _LIMITS["occlusion_bias"]]
-    ).x.tolist()
+    bounds = [_LIMITS["occlusion_gain"], _LIMITS["occlusion_bias"]]
+    return minimize(loss, (1.0, 0.0), bounds=bounds).x.tolist()

@@ -61,9 +61,10 @@ def ablate(
         stamp = frame.stamp_ns
     route = Route.of(window)
     for name, (method, strength) in variants.items():
-        window.settings = (
-            settings if strength is None else settings.updated({"size_prior_strength": strength})
-        )
+        if strength is None:
+            window.settings = settings
+        else:
+            window.settings = settings.updated({"size_prior_strength": strength})
         annotator = WindowAnnotator(
             window, route, range(len(window)), detector, replace(job, method=method)
         )

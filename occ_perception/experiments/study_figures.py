@@ -23,9 +23,8 @@ def over_seeds(evaluation: Evaluation, names: Sequence[str], seed: int) -> Evalu
     """
     seeds = len(evaluation.assessments) // len(names)
     assessments = []
-    drawn = np.random.default_rng(seed).multinomial(
-        seeds, np.full(seeds, 1 / seeds), evaluation.draws
-    )
+    random = np.random.default_rng(seed)
+    drawn = random.multinomial(seeds, np.full(seeds, 1 / seeds), evaluation.draws)
     shares = np.vstack([np.ones(seeds), drawn]).T / seeds
     for number, name in enumerate(names):
         runs = evaluation.assessments[number * seeds : (number + 1) * seeds]

@@ -30,10 +30,8 @@ class Camera:
 
     def project(self, optical_points: Array) -> Array:
         """The pixels of points that lie in front of the camera."""
-        return optical_points[..., :2] / optical_points[..., 2:] * (self.fx, self.fy) + (
-            self.cx,
-            self.cy,
-        )
+        normalised = optical_points[..., :2] / optical_points[..., 2:]
+        return normalised * (self.fx, self.fy) + (self.cx, self.cy)
 
     def rays(self, pixels: Array) -> Array:
         """The points at depth 1 that these pixels see, in the optical frame."""

@@ -38,12 +38,12 @@ class Lens:
         own = rays @ np.reshape(self.rotation, (3, 3))
         terms = np.array(self.coefficients, float)
         if self.fisheye:
-            return cv2.fisheye.distortPoints(
-                (own[:, :2] / own[:, 2:])[None], self.camera.matrix, terms
-            ).reshape(-1, 2)
-        return cv2.projectPoints(own, np.zeros(3), np.zeros(3), self.camera.matrix, terms)[
-            0
-        ].reshape(-1, 2)
+            normalised = own[:, :2] / own[:, 2:]
+            return cv2.fisheye.distortPoints(normalised[None], self.camera.matrix, terms).reshape(
+                -1, 2
+            )
+        distorted, _ = cv2.projectPoints(own, np.zeros(3), np.zeros(3), self.camera.matrix, terms)
+        return distorted.reshape(-1, 2)
 
 
 @dataclass(frozen=True)
@@ -122,11 +122,9 @@ class Optics:
     def boxes_out(self, boxes: Array) -> Array:
         """The reverse of `boxes_in`."""
         boxes = _turned_boxes(np.array(boxes, float), self.camera, -self.turns % 4)
-        return (
-            boxes
-            if self.lens is None or not len(boxes)
-            else _distort(self.lens, self.rectified, boxes)
-        )
+        if self.lens is None or not len(boxes):
+            return boxes
+        return _distort(self.lens, self.rectified, boxes)
 
 
 def quarter_turns(up: Array) -> int:

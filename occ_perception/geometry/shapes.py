@@ -73,12 +73,10 @@ class Shape:
         lower_centre = (0, 0, (self.clearance + self.nose) / 2 - 0.5)
         upper_centre = ((sum(self.base[:2]) + sum(self.roof[:2])) / 4, 0, self.belt / 2)
         halfspaces = self.planes * (1, 1, 1, -1)
-        lower = HalfspaceIntersection(
-            halfspaces[:LOWER_PLANES], np.array(lower_centre, float)
-        ).intersections
-        upper = HalfspaceIntersection(
-            halfspaces[LOWER_PLANES:], np.array(upper_centre, float)
-        ).intersections
+        body = HalfspaceIntersection(halfspaces[:LOWER_PLANES], np.array(lower_centre, float))
+        lower = body.intersections
+        cabin = HalfspaceIntersection(halfspaces[LOWER_PLANES:], np.array(upper_centre, float))
+        upper = cabin.intersections
         return lower, upper
 
     @cached_property

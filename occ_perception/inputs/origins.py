@@ -69,9 +69,10 @@ class LidarOrigins:
         question = f"LiDAR '{lidar}' has its cloud in '{cloud_frame}'"
         fix = f"set 'lidar_origins' to '{lidar}=its frame', or to '{lidar}=x y z' in base_link"
         if not places:
-            stand_in = (
-                camera_frame if self._tree.connects(camera_frame, cloud_frame) else cloud_frame
-            )
+            if self._tree.connects(camera_frame, cloud_frame):
+                stand_in = camera_frame
+            else:
+                stand_in = cloud_frame
             guess = f"so its rays are taken to start at '{stand_in}'"
             self._report(f"{question}, and TF has no frame for the sensor, {guess}; {fix}", WARN)
             return Origin(stand_in)

@@ -237,9 +237,8 @@ class Synchroniser:
 
         One with no stamp would match for ever, so it is taken once.
         """
-        return entry.number > taken.number or (
-            entry.stamp >= stamp - self._skew and entry.stamp != 0
-        )
+        is_in_reach = entry.stamp >= stamp - self._skew and entry.stamp != 0
+        return entry.number > taken.number or is_in_reach
 
     def _gaps(self, streams: Sequence[Stream], first: _Queued) -> dict[Stream, int]:
         newest = {stream: self._newest[stream] for stream in streams if stream in self._newest}

@@ -82,10 +82,9 @@ class Upright:
         """Give a turned camera a body frame, if the nodes that run networks could not otherwise
         tell."""
         level = self._settings.output_frame or BASE_LINK
-        if turns and not (
-            self._tree.connects(level, optical)
-            and self._tree.known_until(level, optical) == math.inf
-        ):
+        tree = self._tree
+        is_static = tree.connects(level, optical) and tree.known_until(level, optical) == math.inf
+        if turns and not is_static:
             self._add_body(optical, turns)
 
     def _add_body(self, optical: str, turns: int) -> str:
@@ -113,9 +112,8 @@ class Upright:
     def _choose(self, lidar: str, optical: str, points: Array) -> None:
         """Where the LiDAR, what it is fixed to and the camera disagree about up, the one with
         ground under it is right."""
-        axes = {
-            frame: _Z for frame in self._tree.ancestors(lidar)[1:] if "optical" not in frame
-        } | {optical: _CAMERA_UP}
+        axes = {frame: _Z for frame in self._tree.ancestors(lidar)[1:] if "optical" not in frame}
+        axes[optical] = _CAMERA_UP
         poses = {frame: self._tree.lookup(lidar, frame, 0) for frame in axes}
         ups = {
             frame: pose[:3, :3] @ axes[frame] for frame, pose in poses.items() if pose is not None

@@ -119,9 +119,8 @@ def clearing_message(header: Message) -> Message:
 @cache
 def _ring() -> Array:
     angles = np.linspace(0, 2 * np.pi, _CLEARING_RAYS, endpoint=False)
-    return _CLEARING_RANGE * np.column_stack(
-        [np.cos(angles), np.sin(angles), np.zeros_like(angles)]
-    )
+    circle = np.column_stack([np.cos(angles), np.sin(angles), np.zeros_like(angles)])
+    return _CLEARING_RANGE * circle
 
 
 def points_by_object_message(

@@ -12,6 +12,7 @@ from occ_perception.messages.types import COMPRESSED_IMAGE, IMAGE, Message, new
 from occ_perception.support.arrays import Array
 from occ_perception.support.errors import InputError
 from occ_perception.support.limits import check_pixels
+from occ_perception.support.pictures import jpeg_bytes
 
 # Channels and the conversion to RGB, by encoding less its bit depth. OpenCV names Bayer patterns by
 # their second row.
@@ -133,9 +134,7 @@ def image_message(header: Message, image: Array) -> Message:
 
 def jpeg_message(header: Message, image: Array, quality: int = 92) -> Message:
     """An RGB image, compressed as image_transport does."""
-    data = cv2.imencode(
-        ".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), (cv2.IMWRITE_JPEG_QUALITY, quality)
-    )[1]
+    data = np.frombuffer(jpeg_bytes(image, quality), np.uint8)
     return new(
         COMPRESSED_IMAGE, header=header, format="rgb8; jpeg compressed bgr8", data=data.reshape(-1)
     )
@@ -219,11 +218,10 @@ def _decompress_depth(message: Message) -> Array:
     inverted."""
     data = np.frombuffer(message.data, np.uint8)
     has_head = "compressedDepth" in message.format
-    depth = (
-        None
-        if "rvl" in message.format
-        else _decode(data[12 * has_head :], "compressed depth", cv2.IMREAD_UNCHANGED)
-    )
+    if "rvl" in message.format:
+        depth = None
+    else:
+        depth = _decode(data[12 * has_head :], "compressed depth", cv2.IMREAD_UNCHANGED)
     if depth is None or depth.dtype != np.uint16 or depth.ndim != 2:
         raise InputError(
             f"depth has the format '{message.format}'; publish it raw, or as a 16-bit PNG"

@@ -42,9 +42,10 @@ def read_objects(message: Message) -> list[Object]:
         values = dict[str, Any](detections={})
         if hasattr(detection.bbox, "size"):
             values["box"] = _read_box_3d(detection.bbox, np.eye(4))
-            values["covariance"] = (
-                np.reshape(best.pose.covariance, (6, 6)) if np.any(best.pose.covariance) else None
-            )
+            if np.any(best.pose.covariance):
+                values["covariance"] = np.reshape(best.pose.covariance, (6, 6))
+            else:
+                values["covariance"] = None
         else:
             values["amodal_box2d"] = _read_box(detection.bbox)
         for entry in detection.results[1:]:
@@ -180,9 +181,8 @@ def _best_class(detection: Message, class_names: Mapping[str, str]) -> tuple[str
         (entry.hypothesis for entry in detection.results), key=lambda hypothesis: hypothesis.score
     )
     label = best.class_id.strip().lower()
-    if (
-        number := label.removesuffix(".0")
-    ).isdecimal():  # of a numbered detector's classes, only the mapped ones count
+    number = label.removesuffix(".0")
+    if number.isdecimal():  # of a numbered detector's classes, only the mapped ones count
         label = number if number in class_names or not any(map(str.isdecimal, class_names)) else ""
     return class_names.get(label, label), best.score if 0 <= best.score < _FARTHEST else 0.0
 

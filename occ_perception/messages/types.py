@@ -99,9 +99,10 @@ def from_ros1(message: Message, kind: str) -> Message:
         value = getattr(message, name if hasattr(message, name) else name.upper())
         if isinstance(value, list):
             value = [from_ros1(item, item.__msgtype__) for item in value]
-        values[name] = (
-            from_ros1(value, value.__msgtype__) if hasattr(value, "__msgtype__") else value
-        )
+        if hasattr(value, "__msgtype__"):
+            values[name] = from_ros1(value, value.__msgtype__)
+        else:
+            values[name] = value
     return new(kind, **values)
 
 

@@ -87,11 +87,10 @@ class Detector(Network):
     ) -> Candidates:
         logits = logits.astype(np.float64)
         softmax = logits.shape[1] > len(self._labels)  # it has a further column, for 'no object'
-        probabilities = (
-            np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
-            if softmax
-            else logistic(logits)
-        )
+        if softmax:
+            probabilities = np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
+        else:
+            probabilities = logistic(logits)
         corners = corners_of(boxes + self._lost_top(size) * np.array([0, -0.5, 0, 1]), size)
         if patches is None:
             return Candidates(corners, probabilities, softmax)

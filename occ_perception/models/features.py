@@ -25,9 +25,8 @@ class Features(Network):
     def __init__(self, name: str, settings: Settings, runtime: Runtime | None = None) -> None:
         self.checkpoint = Checkpoint.open(name)
         self._task = "features"
-        if not self.checkpoint.architecture.startswith(
-            "Dinov2"
-        ) or not self.checkpoint.architecture.endswith("Model"):
+        architecture = self.checkpoint.architecture
+        if not (architecture.startswith("Dinov2") and architecture.endswith("Model")):
             raise InputError(
                 f"'{name}' is a {self.checkpoint.architecture}; "
                 "give a DINOv2 model, as facebook/dinov2-small"

@@ -176,9 +176,8 @@ def _missing_file(folder: Path) -> str | None:
     weights = ["model.safetensors"]
     if index.is_file():
         weights = sorted(set(read_json(index).get("weight_map", {}).values()))
-    from_timm = (folder / "config.json").is_file() and b'"pretrained_cfg"' in (
-        folder / "config.json"
-    ).read_bytes()
+    config_file = folder / "config.json"
+    from_timm = config_file.is_file() and b'"pretrained_cfg"' in config_file.read_bytes()
     needed = ["config.json", *weights, *(["preprocessor_config.json"] if not from_timm else [])]
     return next((name for name in needed if not (folder / name).is_file()), None)
 

@@ -135,9 +135,9 @@ class Network(ABC):
                 if stored is not None:
                     return stored
             self.prepare(height, width)  # which may change the facts
-            return (
-                run() if self.cache is None else self.cache.remember(facts(), (image, *others), run)
-            )
+            if self.cache is None:
+                return run()
+            return self.cache.remember(facts(), (image, *others), run)
 
     def _with_precisions(
         self, runtimes: Iterator[Runtime], wanted: str

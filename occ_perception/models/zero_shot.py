@@ -32,12 +32,8 @@ class ZeroShotDetector:
         self.checkpoint = Checkpoint.open(name)
         self._classes = list(classes)
         self._min_score = min_score
-        if self.checkpoint.config.get("model_type") not in (
-            "owlvit",
-            "owlv2",
-            "grounding-dino",
-            "mm-grounding-dino",
-        ):
+        families = ("owlvit", "owlv2", "grounding-dino", "mm-grounding-dino")
+        if self.checkpoint.config.get("model_type") not in families:
             raise InputError(
                 f"'{name}' is a {self.checkpoint.architecture}; "
                 "give an OWL or a Grounding DINO checkpoint"
@@ -63,11 +59,11 @@ class ZeroShotDetector:
     def __call__(self, image: Array) -> Detections:
         family = self.checkpoint.config["model_type"]
         phrases = [name.replace("_", " ") for name in self._classes]
-        text = (
-            [[f"a photo of a {phrase}" for phrase in phrases]]
-            if "owl" in family
-            else " . ".join(phrases) + " ."
-        )
+        text: str | list[list[str]]
+        if "owl" in family:
+            text = [[f"a photo of a {phrase}" for phrase in phrases]]
+        else:
+            text = " . ".join(phrases) + " ."
         outputs = self._model(
             **self._processor(images=image, text=text, return_tensors="pt").to(self._device)
         )

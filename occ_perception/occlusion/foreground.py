@@ -63,8 +63,7 @@ def foreground(
             lowers += 1
     step = 0.0
     if uppers and lowers:
-        ratio = _percentile(upper[:uppers], _UPPER_PERCENTILE) / _percentile(
-            lower[:lowers], _LOWER_PERCENTILE
-        )
+        upper_depth = _percentile(upper[:uppers], _UPPER_PERCENTILE)
+        ratio = upper_depth / _percentile(lower[:lowers], _LOWER_PERCENTILE)
         step = min(max(np.log(ratio), 0.0), _LARGEST_STEP)
     return nearer / (len(rows) + 1), step, own / (standing + 1)

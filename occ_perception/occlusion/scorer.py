@@ -87,11 +87,10 @@ class Scorer:
 
         scored = []
         for i, item in enumerate(objects):
-            occluder = (
-                "scene"
-                if visibility.occluder[i] == SCENE
-                else objects[visibility.occluder[i]].track
-            )
+            if visibility.occluder[i] == SCENE:
+                occluder = "scene"
+            else:
+                occluder = objects[visibility.occluder[i]].track
             seen = replace(
                 item,
                 camera=camera.view.name,

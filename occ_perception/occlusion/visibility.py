@@ -100,9 +100,8 @@ def render(
             for b in range(GRID):
                 u, v = _centre(window, a, b)
                 cover = _nearest_cover(seen, solids, shapes, others, u, v, depths[a, b])
-                is_outside = not np.isnan(shapes.detected[i, LEFT]) and not _holds(
-                    shapes.detected[i], u, v
-                )
+                is_detected = not np.isnan(shapes.detected[i, LEFT])
+                is_outside = is_detected and not _holds(shapes.detected[i], u, v)
                 if cover != SCENE:
                     share = 1.0
                 elif stopped[a, b] != _NO_RAY:

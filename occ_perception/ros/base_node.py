@@ -72,9 +72,8 @@ class BaseNode(Node):
         self.settings = self.settings.updated(values)
         for retune in self._tuning_callbacks:
             retune(self.settings)
-        self.get_logger().info(
-            ", ".join(f"{name} is now {value:g}" for name, value in values.items())
-        )
+        changes = (f"{name} is now {value:g}" for name, value in values.items())
+        self.get_logger().info(", ".join(changes))
 
     def listen(
         self,

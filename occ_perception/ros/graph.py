@@ -88,9 +88,9 @@ def remappings(
 
 def ros_arguments(settings: Settings, namespace: str, *topics: str) -> list[str]:
     """The `remappings` for these topics, and the namespace, as words that follow --ros-args."""
-    rules = remappings(settings, *topics) + (
-        [("__ns", "/" + namespace.strip("/"))] if namespace else []
-    )
+    rules = remappings(settings, *topics)
+    if namespace:
+        rules.append(("__ns", "/" + namespace.strip("/")))
     return [word for rule in rules for word in ("-r", ":=".join(rule))]
 
 
@@ -99,9 +99,10 @@ def recording_path(given: str) -> Path | None:
     'true'."""
     if given.lower() in ("", "false", "0"):
         return None
-    name = (
-        time.strftime("occ_perception-%Y%m%d-%H%M%S") if given.lower() in ("true", "1") else given
-    )
+    if given.lower() in ("true", "1"):
+        name = time.strftime("occ_perception-%Y%m%d-%H%M%S")
+    else:
+        name = given
     return user_path(name).absolute()
 
 
@@ -149,8 +150,6 @@ def isolate() -> None:
 
 class _QuotingDumper(yaml.SafeDumper):
     def represent_data(self, data: object) -> yaml.Node:
-        return (
-            self.represent_scalar("tag:yaml.org,2002:str", data, '"')
-            if isinstance(data, str)
-            else super().represent_data(data)
-        )
+        if isinstance(data, str):
+            return self.represent_scalar("tag:yaml.org,2002:str", data, '"')
+        return super().represent_data(data)

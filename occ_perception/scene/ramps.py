@@ -59,9 +59,8 @@ def _reachable(
     for k in range(len(floors)):
         if floors[k, SPAN] < _SLOPING_CELL:
             bare[cells[k, 0], cells[k, 1]] = k
-        if underfoot[k] or (
-            floors[k, SPAN] < _SLOPING_CELL and abs(floors[k, Z] - fitted[k]) < _ON
-        ):
+        is_on_surface = floors[k, SPAN] < _SLOPING_CELL and abs(floors[k, Z] - fitted[k]) < _ON
+        if underfoot[k] or is_on_surface:
             rows[cells[k, 0], cells[k, 1]] = k
             queue.append(k)
     while queue:

@@ -17,13 +17,10 @@ def check_number(
         and low <= float(value) <= high
     ):
         return
-    limits = (
-        f" from {low:g} to {high:g}"
-        if high < math.inf
-        else f" of {low:g} or more"
-        if low > -math.inf
-        else ""
-    )
+    if high < math.inf:
+        limits = f" from {low:g} to {high:g}"
+    else:
+        limits = f" of {low:g} or more" if low > -math.inf else ""
     raise InputError(f"{name} is {value!r}; use a {'whole' if whole else 'finite'} number{limits}")
 
 

@@ -57,9 +57,10 @@ class ExportFrame:
         parts = [np.zeros((0, 4))]
         for scan in self.frame.scans:
             points = scan.points[np.isfinite(scan.points[:, :3]).all(axis=1)]
-            intensity = (
-                np.nan_to_num(points[:, 3]) if points.shape[1] > 3 else np.zeros(len(points))
-            )
+            if points.shape[1] > 3:
+                intensity = np.nan_to_num(points[:, 3])
+            else:
+                intensity = np.zeros(len(points))
             full = next((limit for limit in (1, 255) if intensity.max(initial=0) <= limit), 65535)
             parts.append(
                 np.column_stack(

@@ -6,7 +6,6 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from occ_perception.annotation.export.frame import ExportFrame
@@ -19,6 +18,7 @@ from occ_perception.geometry.transforms import apply, from_euler, inverse
 from occ_perception.results.kitti_lines import result_line
 from occ_perception.scene.builder import build_scene
 from occ_perception.support.arrays import Array
+from occ_perception.support.pictures import png_bytes
 
 _GROUND_RANGE = 40.0
 _FOLDERS = ("image_2", "velodyne", "calib", "label_2", "planes")
@@ -69,7 +69,7 @@ class KittiExport:
             output_from_lidar = from_euler(0, 0, np.arctan2(axis[1], axis[0]), finished.lidar_place)
             camera_from_output = inverse(view.output_from_camera)
             files = {
-                "image_2/{}.png": cv2.imencode(".png", view.image[..., ::-1])[1].tobytes(),
+                "image_2/{}.png": png_bytes(view.image[..., ::-1]),
                 "velodyne/{}.bin": finished.cloud(inverse(output_from_lidar)).tobytes(),
                 "calib/{}.txt": _calibration(view, camera_from_output @ output_from_lidar).encode(),
                 "label_2/{}.txt": _labels(finished, view, camera_from_output).encode(),
@@ -86,12 +86,10 @@ class KittiExport:
                 file.write(json.dumps(row) + "\n")
 
     def close(self) -> None:
-        for split, names in (
-            self._splits | {"trainval": self._splits["train"] + self._splits["val"]}
-        ).items():
-            (self._folder / "ImageSets" / f"{split}.txt").write_text(
-                "".join(f"{name}\n" for name in names)
-            )
+        splits = self._splits | {"trainval": self._splits["train"] + self._splits["val"]}
+        for split, names in splits.items():
+            listing = self._folder / "ImageSets" / f"{split}.txt"
+            listing.write_text("".join(f"{name}\n" for name in names))
 
 
 def _calibration(view: View, camera_from_lidar: Array) -> str:

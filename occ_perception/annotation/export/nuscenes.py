@@ -7,7 +7,6 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -21,6 +20,7 @@ from occ_perception.datasets.nuscenes.tables import Tables
 from occ_perception.geometry.columns import CENTRE, HEIGHT, LENGTH, WIDTH, YAW
 from occ_perception.geometry.transforms import from_euler, inverse, rigid
 from occ_perception.support.arrays import Array
+from occ_perception.support.pictures import jpeg_bytes, png_bytes
 
 _CATEGORIES = {name: category for category, name in reversed(CLASSES.items())}
 _CATEGORIES |= {
@@ -103,9 +103,8 @@ class NuScenesExport:
             "use_map": False,
             "use_external": True,
         }
-        (self._folder / "results.json").write_text(
-            json.dumps({"meta": meta, "results": self._results})
-        )
+        submission = {"meta": meta, "results": self._results}
+        (self._folder / "results.json").write_text(json.dumps(submission))
 
     def _row(self, table: str, key: object, **values: Any) -> _Entry:
         """The entry with this key, made from these values if it is new."""
@@ -162,9 +161,9 @@ class NuScenesExport:
         mounting = rigid(np.eye(3), finished.lidar_place)
         cloud = finished.cloud(inverse(mounting))
         file = f"samples/{stamp}.pcd.bin"
-        np.pad(cloud * np.array((1, 1, 1, 255), "<f4"), ((0, 0), (0, 1))).tofile(
-            self._folder / file
-        )
+        scaled = cloud * np.array((1, 1, 1, 255), "<f4")
+        with_ring = np.pad(scaled, ((0, 0), (0, 1)))
+        with_ring.tofile(self._folder / file)
         reading(_LIDAR, file, mounting, [], (0, 0))
         for channel, degrees in _CHANNELS.items():
             facing = from_euler(0, 0, np.radians(degrees))[:3, 0]
@@ -175,9 +174,7 @@ class NuScenesExport:
             file = f"samples/{stamp}-{index}.jpg"
             if not (self._folder / file).exists():
                 assert view.image is not None
-                (self._folder / file).write_bytes(
-                    cv2.imencode(".jpg", view.image[..., ::-1])[1].tobytes()
-                )
+                (self._folder / file).write_bytes(jpeg_bytes(view.image))
             reading(
                 channel,
                 file,
@@ -227,9 +224,10 @@ class NuScenesExport:
             "nbr_annotations": instance["nbr_annotations"] + 1,
         }
         if name in CLASSES:
-            velocity = (
-                [0.0, 0.0] if item.velocity is None else (pose[:2, :3] @ item.velocity).tolist()
-            )
+            if item.velocity is None:
+                velocity = [0.0, 0.0]
+            else:
+                velocity = (pose[:2, :3] @ item.velocity).tolist()
             result = {
                 "sample_token": sample,
                 "velocity": velocity,
@@ -241,9 +239,7 @@ class NuScenesExport:
     def _add_map(self) -> None:
         """The devkit insists on one."""
         (self._folder / "maps").mkdir()
-        (self._folder / "maps/blank.png").write_bytes(
-            cv2.imencode(".png", np.zeros((8, 8), np.uint8))[1].tobytes()
-        )
+        (self._folder / "maps/blank.png").write_bytes(png_bytes(np.zeros((8, 8), np.uint8)))
         self._row(
             "map",
             "",

@@ -13,6 +13,7 @@ import numpy as np
 from occ_perception.annotation.export.frame import ExportFrame
 from occ_perception.data.frames import Frame
 from occ_perception.data.objects import Object, best_views
+from occ_perception.datasets.text import inert
 from occ_perception.drawing.birds_eye import draw_birds_eye
 from occ_perception.drawing.overlay import draw_overlay
 from occ_perception.drawing.style import draw_tag
@@ -60,7 +61,7 @@ def write_doubtful(path: Path, rows: Iterable[dict[str, Any]]) -> None:
                 "reasons": "; ".join(row["reasons"]),
             }
             cells = (str("" if row[column] is None else row[column]) for column in _COLUMNS)
-            sheet.writerow(map(_as_text, cells))
+            sheet.writerow(map(inert, cells))
 
 
 class ReviewVideo:
@@ -106,8 +107,3 @@ def _grid_for(frame: Frame) -> tuple[int, int, int]:
     columns = math.ceil(math.sqrt(len(frame.views)))
     rows = math.ceil(len(frame.views) / columns)
     return rows, columns, width_for(lens.width / lens.height, _HEIGHT)
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that begins like a formula."""
-    return f"'{cell}" if cell.startswith(tuple("=+-@\t\r")) else cell

@@ -25,11 +25,9 @@ def describe(error: Exception) -> str:
     """One line. Only bad input comes with its own fix."""
     raise_if_stopped()  # then the error is only the interrupt in disguise
     _log.debug("a recording failed", exc_info=error)
-    return (
-        str(error)
-        if isinstance(error, InputError)
-        else f"{type(error).__name__}: {first_line(error)}"
-    )
+    if isinstance(error, InputError):
+        return str(error)
+    return f"{type(error).__name__}: {first_line(error)}"
 
 
 def annotate(outputs: Sequence[OutputFolder], workers: Workers) -> Iterator[Outcome]:

@@ -67,9 +67,8 @@ class OutputFolder:
                 "repeat those, or remove it"
             )
         summary = _read_object(self.folder / SUMMARY)
-        if summary.get("fingerprints") == self._fingerprints() and not summary.get(
-            "failed_sequences"
-        ):
+        is_same_job = summary.get("fingerprints") == self._fingerprints()
+        if is_same_job and not summary.get("failed_sequences"):
             shutil.rmtree(note.parent, ignore_errors=True)
             return False
         if has_work:

@@ -17,6 +17,7 @@ from occ_perception.geometry.columns import BORDER, BOTTOM_RIGHT, TOP_LEFT
 from occ_perception.geometry.transforms import apply, inverse
 from occ_perception.models.features import SIDE
 from occ_perception.support.arrays import Array
+from occ_perception.support.pictures import png_bytes
 
 _MOST = 3
 _MARGIN = 1.15
@@ -63,9 +64,7 @@ class Anchor:
             (".png", self.image[..., ::-1]),
             ("_mask.png", 255 * self.mask.view("u1")),
         ):
-            stem.with_name(stem.name + ending).write_bytes(
-                cv2.imencode(".png", picture)[1].tobytes()
-            )
+            stem.with_name(stem.name + ending).write_bytes(png_bytes(picture))
 
 
 def anchors_of(

@@ -111,9 +111,8 @@ def grown_asset(track: WholeTrack, anchors: Sequence[Anchor]) -> tuple[Asset, Ar
     pieces, count = ndimage.label(grid)
     grid = pieces == 1 + np.bincount(pieces.ravel(), minlength=2)[1:].argmax() if count else ~grid
     skin = cells[(grid & ~ndimage.binary_erosion(grid)).ravel()]
-    skin = np.resize(skin, (_POINTS, 3)) + step * np.random.default_rng(0).uniform(
-        -0.5, 0.5, (_POINTS, 3)
-    )
+    jitter = step * np.random.default_rng(0).uniform(-0.5, 0.5, (_POINTS, 3))
+    skin = np.resize(skin, (_POINTS, 3)) + jitter
     low, high = np.quantile(skin, (0.01, 0.99), axis=0)
     low[2] = room[2] - room[5] / 2
     box = np.array([*(low + high) / 2, *(high - low), 0])

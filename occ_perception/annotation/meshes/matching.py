@@ -49,9 +49,8 @@ class Matcher:
         places = np.argwhere(rows[::_STRIDE, ::_STRIDE] >= 0) * _STRIDE
         if not len(places) or not len(self._pixels):
             return Matches(np.zeros((0, 3)), np.zeros((0, 3))), likeness
-        best = (_sampled(self._real, self._pixels) @ _sampled(drawn, places[:, ::-1]).T).argmax(
-            axis=1
-        )
+        scores = _sampled(self._real, self._pixels) @ _sampled(drawn, places[:, ::-1]).T
+        best = scores.argmax(axis=1)
         return Matches(asset.points[rows[tuple(places[best].T)]], self._returns), likeness
 
 

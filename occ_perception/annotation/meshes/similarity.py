@@ -56,9 +56,8 @@ def solve(matches: Matches, size: Array, weights: Array, prior: ScalePrior, erro
 
 def misses(matches: Matches, box: Array) -> Array:
     """How far each pair is apart, as a share of the longest side, for a box or for each of many."""
-    return np.linalg.norm(place(matches.unit, box) - matches.returns, axis=-1) / box[..., SIZE].max(
-        axis=-1, keepdims=True
-    )
+    metres = np.linalg.norm(place(matches.unit, box) - matches.returns, axis=-1)
+    return metres / box[..., SIZE].max(axis=-1, keepdims=True)
 
 
 def align_matches(matches: Matches, size: Array, prior: ScalePrior) -> Array:

@@ -71,9 +71,8 @@ def candidates(seen: CameraReturns) -> tuple[Array, list[Array]]:
         margin = _MARGIN * np.ptp(pixels, axis=0)
         whole = np.append(pixels.min(axis=0) - margin, pixels.max(axis=0) + margin)
         box = whole.clip(0, (seen.width - 1, seen.height - 1) * 2)
-        if (
-            box[BOTTOM_RIGHT] - box[TOP_LEFT] > (_FEWEST_PIXELS / 2, _FEWEST_PIXELS)
-        ).all() and area_2d(box) > 0.5 * area_2d(whole):
+        is_large = (box[BOTTOM_RIGHT] - box[TOP_LEFT] > (_FEWEST_PIXELS / 2, _FEWEST_PIXELS)).all()
+        if is_large and area_2d(box) > 0.5 * area_2d(whole):
             boxes.append(box)
             kept.append(returns)
     return np.reshape(boxes[:_MOST], (-1, 4)), kept[:_MOST]

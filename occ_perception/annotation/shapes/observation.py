@@ -304,16 +304,14 @@ def _rim(
     """
     height = box2d[BOTTOM] - box2d[TOP]
     width = int(_RIM * height) + 2
-    left, top, right, bottom = np.maximum(
-        box2d + np.array([-width, -width, width, -_WHEELS * height]), 0
-    ).astype(int)
+    grown = box2d + np.array([-width, -width, width, -_WHEELS * height])
+    left, top, right, bottom = np.maximum(grown, 0).astype(int)
     window = mask[top:bottom, left:right].astype(np.uint8)
     kernel = np.ones((2 * width + 1,) * 2, np.uint8)
     if not window.any() or not len(returns):
         return np.zeros((0, 2)), np.zeros(0, bool)
-    rim = (cv2.morphologyEx(window, cv2.MORPH_GRADIENT, kernel) > 0) & (
-        (window > 0) | ~unknown[top:bottom, left:right]
-    )
+    is_near_edge = cv2.morphologyEx(window, cv2.MORPH_GRADIENT, kernel) > 0
+    rim = is_near_edge & ((window > 0) | ~unknown[top:bottom, left:right])
     places = some(np.argwhere(rim), 2 * PIXELS)
     pixels = places[:, ::-1] + (left, top)
     within = window[tuple(places.T)] > 0

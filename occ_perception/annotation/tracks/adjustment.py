@@ -48,9 +48,8 @@ def adjust(route: Route, landmarks: Sequence[Poses]) -> list[Array]:
     gaps = np.einsum("nij,nj->ni", whitening, means[owners] - places).ravel()
 
     steps = _STEP_ERROR + _STEP_SHARE * np.linalg.norm(np.diff(poses[:, :3, 3], axis=0), axis=1)
-    errors = np.column_stack(
-        [np.outer(steps, (1, 1, 0.5)), np.full((count - 1, 3), _TURN_ERROR)]
-    ).ravel()
+    step_errors = np.outer(steps, (1, 1, 0.5))
+    errors = np.column_stack([step_errors, np.full((count - 1, 3), _TURN_ERROR)]).ravel()
     changes = sparse.diags([-1 / errors, 1 / errors], [0, 6], (len(errors), shape[1]))
     firmness = np.append(np.tile([1e-2] * 3 + [1e2] * 3, count), np.zeros(3 * len(landmarks)))
     stiffness = changes.T @ changes + sparse.diags(firmness)

@@ -13,7 +13,7 @@ from occ_perception.annotation.window import Window
 from occ_perception.data.classes import related
 from occ_perception.data.frames import Frame, View
 from occ_perception.geometry.boxes import shared_footprint
-from occ_perception.geometry.columns import CENTRE, LENGTH, WIDTH, XY
+from occ_perception.geometry.columns import CENTRE, FOOTPRINT, LENGTH, WIDTH, XY
 from occ_perception.models.networks import Networks
 from occ_perception.pipeline import Pipeline
 from occ_perception.support.arrays import Array
@@ -87,9 +87,8 @@ def join(tracks: Sequence[WholeTrack], route: Route) -> tuple[list[WholeTrack], 
     grown = dict[WholeTrack, None]()
     kinds = {track: track.kind for track in tracks}
     segments = np.array([route.segment_of(track.span.start).start for track in ordered])
-    low, high = np.reshape([_territory(track, route) for track in ordered], (-1, 2, 2)).transpose(
-        1, 0, 2
-    )
+    territories = np.reshape([_territory(track, route) for track in ordered], (-1, 2, 2))
+    low, high = territories.transpose(1, 0, 2)
     near = (low[:, None] < high).all(axis=-1)
     for i, j in np.argwhere(np.triu(near & near.T & (segments[:, None] == segments), 1)):
         a, b = ordered[i], ordered[j]
@@ -130,10 +129,8 @@ def _same(a: WholeTrack, b: WholeTrack, route: Route) -> bool:
         if len(one.fits) > 1 or len(other.fits) == 1:
             here, there = (_predicted(track, route, np.array([end]))[0] for track in (one, other))
             miss = (there[0] - here[0] + 1j * (there[1] - here[1])) * np.exp(-1j * here[6])
-            if (
-                np.abs([miss.real, miss.imag])
-                > np.maximum(here[3:5], there[3:5]) * 0.6 + (stray, stray / 2)
-            ).any():
+            allowed = np.maximum(here[FOOTPRINT], there[FOOTPRINT]) * 0.6 + (stray, stray / 2)
+            if (np.abs([miss.real, miss.imag]) > allowed).any():
                 return False
     return min(strays) < _FARTHEST_STRAY
 

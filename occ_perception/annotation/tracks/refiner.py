@@ -86,11 +86,10 @@ class TrackRefiner:
             if turn < _ROUNDS - 1:
                 measured = self._adjusted(measured)
             for track, poses in measured.items():
-                box = (
-                    motion.pooled(poses)
-                    if track.moving
-                    else self.route.to_world(track.span, track.boxes)[0]
-                )
+                if track.moving:
+                    box = motion.pooled(poses)
+                else:
+                    box = self.route.to_world(track.span, track.boxes)[0]
                 self._settle(track, poses, box, _EXACT)
         return tracks
 
@@ -158,9 +157,8 @@ class TrackRefiner:
             track.known_kind = self.catalogue["cyclist"]
             track.boxes[:, SIZE] = track.kind.variants[0].size
         best = max(track.every_fit(), key=lambda fit: fit.score)
-        track.covariance = transform_estimate(
-            from_euler(0, 0, -best.box[YAW]), best.box, best.covariance
-        )[1]
+        unturn = from_euler(0, 0, -best.box[YAW])
+        _, track.covariance = transform_estimate(unturn, best.box, best.covariance)
 
     def _speed(self, track: WholeTrack) -> float:
         """From its first detection to its last, if those are a second or more apart."""

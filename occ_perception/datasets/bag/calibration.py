@@ -121,9 +121,10 @@ class Calibration:
 
 def _camera_info(content: Mapping[Any, Any]) -> Message:
     width, height = (_count(content, key) for key in ("image_width", "image_height"))
-    matrix = (
-        {"p": _numbers(content, "projection_matrix", 12)} if "projection_matrix" in content else {}
-    )
+    if "projection_matrix" in content:
+        matrix = {"p": _numbers(content, "projection_matrix", 12)}
+    else:
+        matrix = {}
     if "camera_matrix" in content or not np.any(matrix.get("p", 0)):
         matrix["k"] = _numbers(content, "camera_matrix", 9)
     if "rectification_matrix" in content:

@@ -31,9 +31,8 @@ def choose_topics(
 ) -> dict[Stream, str]:
     """Each camera's `image`, its `camera_info` unless the calibration has one, any `depth`, and
     each LiDAR's `points`."""
-    images = _named(bag, named.image, IMAGE, COMPRESSED_IMAGE) or _only(
-        _pictures(bag), settings.cameras, "--image"
-    )
+    images = _named(bag, named.image, IMAGE, COMPRESSED_IMAGE)
+    images = images or _only(_pictures(bag), settings.cameras, "--image")
     if not images:
         _refuse_unreadable(bag, unreadable_camera)
         raise InputError(

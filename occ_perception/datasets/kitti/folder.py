@@ -53,9 +53,8 @@ class Record:
         """From KITTI's label frame to the LiDAR's frame or, in a folder with no clouds, to the
         camera's body frame."""
         if self.cloud is None or self.calibration.rectified_from_lidar is None:
-            return BODY_FROM_OPTICAL @ inverse(
-                split_projection(self.calibration.projection, 1, 1)[1]
-            )
+            _, camera_from_rectified = split_projection(self.calibration.projection, 1, 1)
+            return BODY_FROM_OPTICAL @ inverse(camera_from_rectified)
         return np.linalg.inv(self.calibration.rectified_from_lidar)
 
     @property

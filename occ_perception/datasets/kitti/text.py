@@ -40,11 +40,10 @@ def read_calibration(*paths: Path) -> KittiCalibration:
     found: dict[str, Row] = {}
     for path in paths:
         for place, (key, *values) in read_rows(path, ":"):
-            key = (
-                f"{key}_{path.stem.removeprefix('calib_')}"
-                if key in ("R", "T")
-                else _KEYS.get(key, key)
-            )
+            if key in ("R", "T"):
+                key = f"{key}_{path.stem.removeprefix('calib_')}"
+            else:
+                key = _KEYS.get(key, key)
             if found.setdefault(key, (place, values))[1] != values and key != "calib_time":
                 raise InputError(f"{place} gives {key} a second, different value; keep one")
 

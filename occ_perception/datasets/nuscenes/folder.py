@@ -60,9 +60,9 @@ class Sample:
     def global_from_base(self, stamp_ns: int | None = None) -> Array:
         """The vehicle's pose at the reading nearest to this time."""
         stamp = stamp_ns or self.stamp_ns
-        return min(
-            (*self.clouds, *self.images), key=lambda reading: abs(reading.stamp_ns - stamp)
-        ).global_from_base
+        readings = (*self.clouds, *self.images)
+        nearest = min(readings, key=lambda reading: abs(reading.stamp_ns - stamp))
+        return nearest.global_from_base
 
     def scans(self) -> tuple[Scan, ...]:
         """Read only the clouds."""

@@ -74,9 +74,8 @@ def read_nuscenes_labels(tables: Tables, samples: list[Sample]) -> Labels | None
 def _labels_from(samples: Sequence[Sample], index: int, key: FrameKey) -> Array | None:
     sample = samples[index]
     pose = sample.global_from_base(key.stamp_ns)
-    global_from = {GLOBAL: np.eye(4), sample.key.frame_id: pose} | {
-        r.channel: pose @ r.base_from_sensor for r in sample.clouds
-    }
+    global_from = {GLOBAL: np.eye(4), sample.key.frame_id: pose}
+    global_from |= {cloud.channel: pose @ cloud.base_from_sensor for cloud in sample.clouds}
     if key.frame_id not in global_from:
         return None
     return rigid(np.eye(3), -sample.global_from_base()[:3, 3]) @ global_from[key.frame_id]

@@ -69,6 +69,5 @@ def boxes_of(entries: Sequence[Entry]) -> Array:
 
 
 def _rotations(entries: Sequence[Entry]) -> Array:
-    return Rotation.from_quat(
-        np.roll([entry["rotation"] for entry in entries], -1, axis=1)
-    ).as_matrix()
+    scalar_last = np.roll([entry["rotation"] for entry in entries], -1, axis=1)
+    return Rotation.from_quat(scalar_last).as_matrix()

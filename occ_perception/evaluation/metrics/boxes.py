@@ -47,9 +47,8 @@ def box_figures(cases: Cases, groups: Sequence[Group], bootstrap: Bootstrap) -> 
             name: bootstrap.mean(values[matched], units[label[matched]])
             for name, values in errors.items()
         }
-        relative = errors["distance_error"][matched] / np.maximum(
-            cases.truth.distance[label[matched]], 1e-9
-        )
+        true_distances = np.maximum(cases.truth.distance[label[matched]], 1e-9)
+        relative = errors["distance_error"][matched] / true_distances
         part["relative_distance_error_median"] = bootstrap.quantile(
             relative, units[label[matched]], 0.5
         )

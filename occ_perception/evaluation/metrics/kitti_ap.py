@@ -50,9 +50,8 @@ def kitti_figures(
                 for name, (height, level, cut) in DIFFICULTIES.items():
                     too_small = cases.truth.height < height
                     too_hard = too_small | (levels > level) | (labels.truncation > cut)
-                    figure = sweep(height).ap(
-                        cases.scored & ~too_hard, groups[0].results, bootstrap
-                    )
+                    wanted = cases.scored & ~too_hard
+                    figure = sweep(height).ap(wanted, groups[0].results, bootstrap)
                     figures[Key(cases.name, metric, name)] = figure
             if limit == strict and space != "2d":
                 for group in groups:

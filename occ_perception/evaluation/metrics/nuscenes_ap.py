@@ -118,9 +118,8 @@ class _Judge:
         self._judged = ~cases.excused
         present = np.ones(len(pairs.gap), bool)
         if racks is not None:
-            self._counted = _in_benchmark(cases.name, cases.truth, racks) & (
-                labels.lidar_points + labels.radar_points != 0
-            )
+            has_points = labels.lidar_points + labels.radar_points != 0
+            self._counted = _in_benchmark(cases.name, cases.truth, racks) & has_points
             self._judged = _in_benchmark(cases.name, cases.found, racks)
             present = self._counted[pairs.label] & self._judged[pairs.result]
         near = {limit: np.flatnonzero(present & (pairs.gap < limit)) for limit in _LIMITS}

@@ -91,9 +91,8 @@ def occlusion_figures(label: str, seen: Sightings, bootstrap: Bootstrap) -> Figu
             for band in (*everything, *bands("distance", seen.cues["distance"]))
             if band[1].any()
         ):
-            for contrast, figure in aucs(
-                values[rows], seen.level[rows], seen.units[rows], bootstrap
-            ).items():
+            by_contrast = aucs(values[rows], seen.level[rows], seen.units[rows], bootstrap)
+            for contrast, figure in by_contrast.items():
                 figures[Key(label, f"{cue}_auc_{contrast}", group)] = figure
     if known(seen.fraction_error).any():
         errors = {"error": abs(seen.fraction_error), "bias": seen.fraction_error}

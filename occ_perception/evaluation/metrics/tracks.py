@@ -45,9 +45,8 @@ def _hota(
     contested = np.bincount(label, iou)[label] + np.bincount(result, iou)[result] - iou
     together = np.bincount(link, iou / contested)[link]
     taken = optimal(label, result, iou * together / (lengths - together))
-    everything = bootstrap.total(objects[cases.scored]) + bootstrap.total(
-        cases.result_units[judged]
-    )
+    label_count = bootstrap.total(objects[cases.scored])
+    everything = label_count + bootstrap.total(cases.result_units[judged])
     hits = bootstrap.reaching(_ALPHAS[::-1], iou[taken], objects[label[taken]])[::-1]
     association = np.zeros_like(hits)
     for row, alpha in enumerate(_ALPHAS):

@@ -37,9 +37,8 @@ def write_report(evaluation: Evaluation, folder: Path) -> None:
 
     folder = user_path(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / METRICS).write_text(
-        json.dumps(as_json(evaluation), indent=1, allow_nan=False) + "\n", encoding="utf-8"
-    )
+    metrics = json.dumps(as_json(evaluation), indent=1, allow_nan=False)
+    (folder / METRICS).write_text(metrics + "\n", encoding="utf-8")
     if evaluation.recalibration is not None:
         (folder / RECALIBRATION).write_text(evaluation.recalibration.yaml(), encoding="utf-8")
     classes = class_grids(evaluation)

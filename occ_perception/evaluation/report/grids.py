@@ -229,16 +229,17 @@ def _cell(figure: Figure, metric: str) -> Cell:
         text, _, size = (figure.reason or "").partition(": ")
         return Cell(text, size=size, missing=True)
     digits = 0 if metric == "id_switches" else 1 if metric.startswith(("ap_", "orientation")) else 3
-    sign, strong = (
-        ("", False) if figure.p_value is None else ("+", figure.low > 0 or figure.high < 0)
-    )
+    if figure.p_value is None:
+        sign, strong = ("", False)
+    else:
+        sign, strong = ("+", figure.low > 0 or figure.high < 0)
     value, low, high = (
         f"{round(number, digits) + 0.0:{sign}.{digits}f}"
         for number in (figure.value, figure.low, figure.high)
     )
-    size = f"n={figure.cases}" + (
-        f" of {figure.objects} objects" if figure.objects < figure.cases else ""
-    )
+    size = f"n={figure.cases}"
+    if figure.objects < figure.cases:
+        size += f" of {figure.objects} objects"
     return Cell(value, f"{low} to {high}", size, strong=strong)
 
 
@@ -246,11 +247,9 @@ def _facts(activity: Activity) -> Iterator[tuple[str, str]]:
     def spread(values: Spread | None) -> str:
         if values is None:
             return "not measured"
-        return (
-            f"{values.median:.0f}"
-            if values.count == 1
-            else f"median {values.median:.0f}, p95 {values.p95:.0f}, most {values.most:.0f}"
-        )
+        if values.count == 1:
+            return f"{values.median:.0f}"
+        return f"median {values.median:.0f}, p95 {values.p95:.0f}, most {values.most:.0f}"
 
     def listed(values: Mapping[str, float], form: str) -> str:
         return ", ".join(f"{name} {value:{form}}" for name, value in values.items()) or "none"
@@ -272,9 +271,8 @@ def _facts(activity: Activity) -> Iterator[tuple[str, str]]:
         (f"latency, ms: {name}", spread(values))
         for name, values in (activity.latency_ms or {"any": None}).items()
     )
-    correlation = (
-        ""
-        if activity.depth_correlation is None
-        else f" (correlation {activity.depth_correlation:+.2f})"
-    )
+    if activity.depth_correlation is None:
+        correlation = ""
+    else:
+        correlation = f" (correlation {activity.depth_correlation:+.2f})"
     yield "depth health", activity.depth_health + correlation

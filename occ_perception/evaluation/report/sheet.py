@@ -10,7 +10,7 @@ import numpy as np
 
 from occ_perception.datasets.recording import Recording, frames_at
 from occ_perception.datasets.table import known
-from occ_perception.datasets.text import read_columns
+from occ_perception.datasets.text import inert, read_columns
 from occ_perception.drawing.close_up import close_up, jpeg, view_named
 from occ_perception.evaluation.cases import Side
 from occ_perception.evaluation.evaluator import Evaluation
@@ -69,9 +69,9 @@ def write_sample(
         (folder / "crops" / name).write_bytes(crops[row])
         entries.append((name, "", str(table.label[row]), str(results.frames[table.frame[row]])))
     with (folder / "sheet.csv").open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file).writerows(
-            [("crop", "mark", "class", "frame"), *(map(_inert, entry) for entry in entries)]
-        )
+        writer = csv.writer(file)
+        writer.writerow(("crop", "mark", "class", "frame"))
+        writer.writerows(map(inert, entry) for entry in entries)
     (folder / "sheet.html").write_text(render("sheet.html", entries=entries), encoding="utf-8")
     return len(entries)
 
@@ -177,8 +177,3 @@ def _code(results: Results, row: int) -> str:
         f"{table.occlusion[row]:.4f}"
     )
     return f"r{row}-{zlib.crc32(identity.encode()) & 0xFFFFFF:06x}"
-
-
-def _inert(cell: str) -> str:
-    """A spreadsheet would run text that starts like a formula."""
-    return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

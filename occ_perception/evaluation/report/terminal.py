@@ -50,8 +50,8 @@ def _text(cell: Cell) -> str:
     if cell.missing:
         return cell.text + (f" ({cell.size})" if cell.size else "")
     size = cell.size.partition(" ")[0]
-    return (
-        f"{cell.text}{'*' if cell.strong else ''} [{cell.interval.replace(' to', ',')}] {size}"
-        if cell.interval
-        else cell.text
-    )
+    if cell.interval:
+        return (
+            f"{cell.text}{'*' if cell.strong else ''} [{cell.interval.replace(' to', ',')}] {size}"
+        )
+    return cell.text

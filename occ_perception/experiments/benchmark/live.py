@@ -115,9 +115,8 @@ class _Feed:
         return sum(map(int, sizes)) / 1024
 
     def _note_result(self, message: Message) -> None:
-        self.latencies[stamp_of(message)] = 1e3 * (
-            time.perf_counter() - self._sent[stamp_of(message)]
-        )
+        stamp = stamp_of(message)
+        self.latencies[stamp] = 1e3 * (time.perf_counter() - self._sent[stamp])
 
     def _note_status(self, message: Message) -> None:
         for status in message.status:

@@ -77,9 +77,8 @@ def _crowd(count: int, rig: Rig) -> list[Frame]:
     for frame, truth in simulate(Scene(actors), rig, _FRAMES):
         views = []
         for view in frame.views:
-            seen = [item for item in truth if item.box2d is not None and item.camera == view.name][
-                :100
-            ]
+            seen = [item for item in truth if item.box2d is not None and item.camera == view.name]
+            seen = seen[:100]
             boxes = np.array([item.box2d for item in seen])
             found = Detections(boxes, np.full(len(seen), 0.99), tuple(item.label for item in seen))
             views.append(replace(view, detections=found))

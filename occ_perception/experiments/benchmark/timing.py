@@ -65,9 +65,10 @@ def summary(rows: Sequence[Row]) -> list[dict[str, Any]]:
         entry: dict[str, Any] = {"name": row.name, "samples": len(row.milliseconds)}
         for share in _PERCENTILES:
             is_timed = row.name in medians
-            entry[f"p{share}_ms"] = (
-                float(np.percentile(row.milliseconds, share)) if is_timed else None
-            )
+            if is_timed:
+                entry[f"p{share}_ms"] = float(np.percentile(row.milliseconds, share))
+            else:
+                entry[f"p{share}_ms"] = None
         has_ratio = {row.name, row.baseline} <= medians.keys()
         entry["peak_mb"] = row.peak_mb
         entry["baseline"] = row.baseline or None
@@ -91,9 +92,10 @@ def table(rows: Sequence[Row]) -> str:
     for row in summary(rows):
         times = "".join(cell(row[f"p{share}_ms"], 1) for share in _PERCENTILES)
         numbers = cell(row["samples"], 0) + times + cell(row["peak_mb"], 0)
-        ratio = (
-            "" if row["ratio"] is None else f"  {row['ratio']:.1f}x as fast as {row['baseline']}"
-        )
+        if row["ratio"] is None:
+            ratio = ""
+        else:
+            ratio = f"  {row['ratio']:.1f}x as fast as {row['baseline']}"
         lines.append(f"{row['name']:<{width}}{numbers}{ratio}".rstrip())
         if row["facts"]:
             remarks = (f"{name.replace('_', ' ')}: {value}" for name, value in row["facts"].items())

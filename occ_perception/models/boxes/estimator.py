@@ -78,9 +78,8 @@ class BoxEstimator(Network):
         usual = np.array([self._spec.sizes[name] for name in classes])
         sizes = usual * np.exp(outputs[:, box_spec.SIZE].clip(-1, 1))
         # A vehicle's full-extent box is drawn round its 3D box.
-        exact = ~windows.cut & np.array(
-            [[self._full_extent and self._catalogue[name].vehicle] for name in classes]
-        )
+        is_vehicle = np.array([[self._catalogue[name].vehicle] for name in classes])
+        exact = ~windows.cut & is_vehicle & self._full_extent
         if self._spec.model == "yolo3d":
             yaws = windows.bearing + _heading(outputs)
             overhangs = outputs[:, box_spec.OVERHANGS].clip(*box_spec.OVERHANG_LIMITS)

@@ -99,9 +99,9 @@ class Windows:
             5 * (self.elevation - height / 2),
             self.cut,
         ]
-        return np.column_stack(
-            [*columns, np.full(len(width), self.full_extent), np.eye(class_count)[classes]]
-        ).astype("f4")
+        is_amodal = np.full(len(width), self.full_extent)
+        one_hot = np.eye(class_count)[classes]
+        return np.column_stack([*columns, is_amodal, one_hot]).astype("f4")
 
     def overhangs(self, boxes: Array) -> Array:
         """How far each 3D box's outline lies outside each edge, as a share of the image box's

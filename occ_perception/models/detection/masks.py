@@ -20,9 +20,8 @@ def corners_of(boxes: Array, image_size: Size, span: float = 1.0) -> Array:
     """Image boxes, from centres and sizes as shares of the image."""
     centres = boxes[..., TOP_LEFT]
     halves = boxes[..., BOTTOM_RIGHT] * span / 2
-    return np.concatenate([centres - halves, centres + halves], axis=-1) * np.tile(
-        image_size[::-1], 2
-    )
+    shares = np.concatenate([centres - halves, centres + halves], axis=-1)
+    return shares * np.tile(image_size[::-1], 2)
 
 
 def patch_mask(patch: Array, box: Array, image_size: Size) -> Mask:

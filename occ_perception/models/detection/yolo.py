@@ -67,9 +67,8 @@ def yolo_candidates(
     else:
         first = FIRST_CLASS[config["layout"]]
         boxes = np.hstack([rows[:, :2] - rows[:, 2:4] / 2, rows[:, :2] + rows[:, 2:4] / 2])
-        probabilities = rows[:, first : first + labels] * rows[:, 4:first].prod(
-            axis=1, keepdims=True
-        )
+        objectness = rows[:, 4:first].prod(axis=1, keepdims=True)
+        probabilities = rows[:, first : first + labels] * objectness
     content, padding = (np.tile(size[::-1], 2) for size in letterbox(image_size, network_size))
     scale = np.tile(image_size[::-1], 2) / content
     boxes = (boxes - padding) * scale

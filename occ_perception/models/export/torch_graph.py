@@ -57,18 +57,15 @@ class Graph(nn.Module):
             halves = boxes[:, BOTTOM_RIGHT] / 2
             side = self.recipe.network_size[0]
             prompts = torch.cat([centres - halves, centres + halves], 1)[None] * side
-            logits = self.model(
-                pixel_values=pixels, input_boxes=prompts, multimask_output=False
-            ).pred_masks
+            answer = self.model(pixel_values=pixels, input_boxes=prompts, multimask_output=False)
+            logits = answer.pred_masks
             return (_patches(logits[0, :, 0].float(), boxes),)
         outputs = self.model(pixel_values=pixels)
         if self.recipe.task == "features":
             return (outputs.last_hidden_state[0].float(),)
-        return (
-            (outputs.predicted_depth[0].float(),)
-            if self.recipe.task == "depth"
-            else _queries(outputs)
-        )
+        if self.recipe.task == "depth":
+            return (outputs.predicted_depth[0].float(),)
+        return _queries(outputs)
 
     def _pixels(self, image: Tensor) -> Tensor:
         # TensorRT accepts uint8 only as the input of a cast, so that comes first.
@@ -91,11 +88,9 @@ def _queries(outputs: Any) -> tuple[Tensor, ...]:
         return outputs.class_queries_logits[0].float(), boxes, _patches(masks, boxes)
     logits = outputs.logits[0].float()
     boxes = outputs.pred_boxes[0].float()
-    return (
-        (logits, boxes, _patches(outputs.pred_masks[0].float(), boxes))
-        if "pred_masks" in outputs
-        else (logits, boxes)
-    )
+    if "pred_masks" in outputs:
+        return (logits, boxes, _patches(outputs.pred_masks[0].float(), boxes))
+    return (logits, boxes)
 
 
 def _bounds(masks: Tensor) -> Tensor:

@@ -29,9 +29,8 @@ class OpenVinoRuntime:
     def fastest_precision(self, int8: bool) -> str:
         if int8 and platform.machine() == "x86_64":
             return "int8"
-        return _PRECISIONS[
-            self._core.get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
-        ]
+        hint = self._core.get_property("CPU", "INFERENCE_PRECISION_HINT")
+        return _PRECISIONS[hint.get_type_name()]
 
     def load(self, recipe: Recipe) -> Engine:
         target = {
@@ -47,9 +46,8 @@ class OpenVinoRuntime:
 
     def _import(self, content: bytes, recipe: Recipe) -> Engine | None:
         try:
-            request = self._core.import_model(
-                io.BytesIO(content), "CPU", _options(recipe)
-            ).create_infer_request()
+            imported = self._core.import_model(io.BytesIO(content), "CPU", _options(recipe))
+            request = imported.create_infer_request()
         except RuntimeError:
             return None
 

@@ -147,11 +147,10 @@ class _Execution:
                 resources,
             )
             self._context.set_tensor_address(name, int(buffer.device))
-            (
-                self._inputs
-                if engine.get_tensor_mode(name) == trt.TensorIOMode.INPUT
-                else self._outputs
-            ).append(buffer)
+            if engine.get_tensor_mode(name) == trt.TensorIOMode.INPUT:
+                self._inputs.append(buffer)
+            else:
+                self._outputs.append(buffer)
         # The first run does set-up work that cannot be captured.
         self._enqueue()
         self._stream.wait()

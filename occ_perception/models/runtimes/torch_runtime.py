@@ -38,9 +38,10 @@ class TorchRuntime:
         half = recipe.precision == "fp16"
         if key not in self._models:
             model = load_model(recipe.task, recipe.source)
-            self._models[key] = (
-                model.half().to(memory_format=torch.channels_last) if half else model
-            )
+            if half:
+                self._models[key] = model.half().to(memory_format=torch.channels_last)
+            else:
+                self._models[key] = model
         graph = Graph(self._models[key], recipe).to(self._device)
         if half:
             try:

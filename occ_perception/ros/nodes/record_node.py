@@ -84,9 +84,8 @@ class RecordNode(BaseNode):
 
     def _watch(self) -> None:
         now = time.monotonic()
-        if now > self._stopping and (
-            now - self._heard > _QUIET_SECONDS or now - self._stopping > _LONGEST_DRAIN
-        ):
+        is_drained = now - self._heard > _QUIET_SECONDS or now - self._stopping > _LONGEST_DRAIN
+        if now > self._stopping and is_drained:
             raise KeyboardInterrupt
         if self._open and shutil.disk_usage(self._volume).free < _RESERVE_BYTES:
             self._close()

@@ -88,9 +88,10 @@ class ScoringNode(BaseNode):
         self._depth_health.add(result.objects)
         height = result.scene.sensor_height()
         source = "estimated" if result.frame.floor is None else "from TF"
-        self.health.facts["sensor_height"] = (
-            "unknown" if height is None else f"{height:.2f} m, {source}"
-        )
+        if height is None:
+            self.health.facts["sensor_height"] = "unknown"
+        else:
+            self.health.facts["sensor_height"] = f"{height:.2f} m, {source}"
 
 
 main = ScoringNode.main

@@ -26,9 +26,8 @@ class Rectification:
         asked, answer = self._known.get(
             camera, (-_REMEMBERED_SECONDS, is_rectified(self._settings, ""))
         )
-        if (now := time.monotonic()) - asked >= _REMEMBERED_SECONDS and (
-            topics := self._image_topics(camera)
-        ):
+        now = time.monotonic()
+        if now - asked >= _REMEMBERED_SECONDS and (topics := self._image_topics(camera)):
             answer = all(is_rectified(self._settings, topic) for topic in topics)
             self._known[camera] = now, answer
         return answer
@@ -53,9 +52,8 @@ class Rectification:
             watched += [
                 topic for topic, kinds in subscribed if {IMAGE, COMPRESSED_IMAGE} & set(kinds)
             ]
-        return [
-            topic for topic in watched if camera_info_beside(topic) == node.resolve_topic_name(info)
-        ] or watched
+        own_info = node.resolve_topic_name(info)
+        return [topic for topic in watched if camera_info_beside(topic) == own_info] or watched
 
 
 def is_remapped(node: Node, topic: str) -> bool:

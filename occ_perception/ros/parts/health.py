@@ -41,9 +41,8 @@ class Health:
         kind = kind_of(fault)
         logged = self._faults[kind].logged if kind in self._faults else now - _REPEAT_SECONDS - 1
         if now - logged >= _REPEAT_SECONDS:
-            logging.getLogger(__name__).log(
-                logging.ERROR if level == ERROR else logging.WARNING, "%s", fault
-            )
+            severity = logging.ERROR if level == ERROR else logging.WARNING
+            logging.getLogger(__name__).log(severity, "%s", fault)
             logged = now
         self._faults[kind] = _Fault(fault, level, now, logged)
 

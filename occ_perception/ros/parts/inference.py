@@ -151,9 +151,8 @@ class NetworkRunner:
         with suppress(InputError):
             if camera in self._rig.cameras:
                 settled = True
-                rectified = self._rig.cameras.optics(camera, picture.message, picture.published)[
-                    0
-                ].rectified
+                optics, _ = self._rig.cameras.optics(camera, picture.message, picture.published)
+                rectified = optics.rectified
                 settled = picture.published.shape[:2] == (rectified.height, rectified.width)
         if settled:
             self._unsettled.pop(camera, None)

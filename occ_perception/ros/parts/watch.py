@@ -55,11 +55,10 @@ def _unpublished(node: Node, source: Subscription) -> str:
     ]
     suitable = {topic for topic, kind in offered if kind in kinds and not is_own_output(topic)}
     others = sorted(suitable - {source.name})
-    fix = (
-        f"remap it to one of: {', '.join(others)}"
-        if others
-        else "start its publisher, in this ROS_DOMAIN_ID"
-    )
+    if others:
+        fix = f"remap it to one of: {', '.join(others)}"
+    else:
+        fix = "start its publisher, in this ROS_DOMAIN_ID"
     if source.name.endswith(("/scored_2d", "/scored_3d")):
         fix = "start scoring_node, or wait for it"
     for kind in (kind for topic, kind in offered if topic == source.name and kind not in kinds):

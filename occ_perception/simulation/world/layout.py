@@ -137,28 +137,25 @@ class _ParkingRow:
         """Oncoming vehicles, or leading ones that draw slowly away."""
         oncoming = self.side == _LEFT
         speed = self.rng.uniform(6, 10) if oncoming else self.speed + self.rng.uniform(0.2, 1.0)
-        places = (
-            self._places(22, 55, speed)
-            if oncoming
-            else self.rng.uniform(16, 30) + np.array([0.0, 35.0])
-        )
+        if oncoming:
+            places = self._places(22, 55, speed)
+        else:
+            places = self.rng.uniform(16, 30) + np.array([0.0, 35.0])
         for x in places:
-            kind, size = (
-                self._vehicle(trucks=0.12, buses=0.12)
-                if oncoming
-                else self._vehicle(trucks=0.04, buses=0.04)
-            )
+            if oncoming:
+                kind, size = self._vehicle(trucks=0.12, buses=0.12)
+            else:
+                kind, size = self._vehicle(trucks=0.04, buses=0.04)
             yield self._actor(kind, x, Road.LANE / 2 + self.rng.uniform(-0.15, 0.15), size, speed)
 
     def crossers(self) -> Iterator[Actor]:
         """People who cross as the rig nears, or who step out between parked cars and wait."""
         for x in self._places(3, 8):
             start = self.road.kerb + self.rng.uniform(0.6, 1.2)
-            end = (
-                -start
-                if self.rng.random() < 0.6
-                else Road.LANE + Road.CYCLE_LANE + self.rng.uniform(0.5, 1.0)
-            )
+            if self.rng.random() < 0.6:
+                end = -start
+            else:
+                end = Road.LANE + Road.CYCLE_LANE + self.rng.uniform(0.5, 1.0)
             pace = self.rng.uniform(1.1, 1.6)
             sets_off = max(x / max(self.speed, 1.0) - self.rng.uniform(4, 10), 0.0)
             if x > 0 and self.rng.random() < 0.6:
@@ -208,9 +205,10 @@ class _ParkingRow:
         return kind, (length, width, height)
 
     def _person(self, x: float, offset: float, speed: float = 0.0) -> Actor:
-        stature = (
-            self.rng.uniform(1.1, 1.5) if self.rng.random() < 0.1 else self.rng.uniform(1.55, 1.92)
-        )
+        if self.rng.random() < 0.1:
+            stature = self.rng.uniform(1.1, 1.5)
+        else:
+            stature = self.rng.uniform(1.55, 1.92)
         length, width, height = np.multiply(SIZES["pedestrian"], stature / SIZES["pedestrian"][2])
         return self._actor("pedestrian", x, offset, (length, width, height), speed)
 

@@ -131,11 +131,9 @@ class Road:
 
     def height_at(self, y: float) -> float:
         """The height of the ground."""
-        return (
-            self.KERB_HEIGHT
-            if self.kerb <= abs(y - self.CENTRE) <= self.kerb + self.PAVEMENT
-            else 0.0
-        )
+        if self.kerb <= abs(y - self.CENTRE) <= self.kerb + self.PAVEMENT:
+            return self.KERB_HEIGHT
+        return 0.0
 
 
 @dataclass(frozen=True)

@@ -36,9 +36,8 @@ def varied(batch: Examples, random: np.random.Generator) -> Examples:
         size = random.integers(15, 45, 2)
         top, left = random.integers(CROP - size)
         height, width = size
-        crops[row, top : top + height, left : left + width] = batch.patches[
-            row - 1, :height, :width
-        ]
+        neighbour = batch.patches[row - 1, :height, :width]
+        crops[row, top : top + height, left : left + width] = neighbour
     return mirrored(
         replace(batch, patches=crops, cues=cues), np.flatnonzero(random.random(len(batch)) < 0.5)
     )

@@ -122,9 +122,8 @@ def _examples(view: View, table: Table, sizes: dict[str, list[float]]) -> Iterat
         table.amodal_box2d,
     )
     for full_extent, boxes in ((True, whole), (False, table.box2d)):
-        kept = (
-            (boxes[:, BOTTOM_RIGHT] - boxes[:, TOP_LEFT]) >= (_LEAST_PIXELS / 2, _LEAST_PIXELS)
-        ).all(axis=1)
+        extents = boxes[:, BOTTOM_RIGHT] - boxes[:, TOP_LEFT]
+        kept = (extents >= (_LEAST_PIXELS / 2, _LEAST_PIXELS)).all(axis=1)
         kept &= (table.visible_fraction >= _LEAST_VISIBLE) & known(table.pixel_ratio)
         if not kept.any():
             continue

@@ -45,15 +45,13 @@ def box_loss(model: str, outputs: Tensor, batch: Examples, weights: Array) -> Te
 
     size = _SIZE * error(box_spec.SIZE, batch.size, _SIZE_SPREAD).sum(1)
     if model == "yolo3d":
-        overhangs = _OVERHANG * error(
-            box_spec.OVERHANGS, batch.overhangs.clip(*box_spec.OVERHANG_LIMITS)
-        ).sum(1)
+        true_overhangs = batch.overhangs.clip(*box_spec.OVERHANG_LIMITS)
+        overhangs = _OVERHANG * error(box_spec.OVERHANGS, true_overhangs).sum(1)
         orientation = _multibin(outputs, tensor(batch.heading[:, None] - box_spec.BIN_ANGLES))
         return (size + overhangs + tensor(weights) * orientation).mean()
     place = error(box_spec.PLACE, batch.place.clip(-2, 2)) @ tensor(np.array([_DISTANCE, 1, 1]))
-    heading = error(
-        box_spec.HEADING, np.column_stack([np.cos(batch.heading), np.sin(batch.heading)])
-    ).sum(1)
+    true_heading = np.column_stack([np.cos(batch.heading), np.sin(batch.heading)])
+    heading = error(box_spec.HEADING, true_heading).sum(1)
     return (tensor(weights) * (size + place + heading)).mean()
 
 

@@ -120,9 +120,10 @@ class Measurer:
             for row, (label, box) in rows
         ]
         scored = Table.from_objects(self._scorer(scene, objects).values())
-        masks = (
-            self._scorer.masks(scene.cameras[0], objects) if found.masks is None else found.masks
-        )
+        if found.masks is None:
+            masks = self._scorer.masks(scene.cameras[0], objects)
+        else:
+            masks = found.masks
         boxes = _bounds(masks, len(table))
         if found.masks is None:
             top, bottom = table.amodal_box2d[:, 1::2].T
@@ -131,9 +132,8 @@ class Measurer:
         if "detector" in self._networks.roles:
             # Each detector draws its boxes in its own way, which the model should know.
             detected = self._networks.detector(image).boxes
-            for row, match in best_pairs(
-                1 - np.nan_to_num(iou_2d(boxes, detected)), 1 - _SAME_OBJECT
-            ).items():
+            overlaps = np.nan_to_num(iou_2d(boxes, detected))
+            for row, match in best_pairs(1 - overlaps, 1 - _SAME_OBJECT).items():
                 boxes[row] = detected[match]
         return [*(getattr(scored, name) for name in MEASURES), boxes]
 

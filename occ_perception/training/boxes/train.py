@@ -82,11 +82,10 @@ class _Learner:
         self._plan = plan
         self._weights = example_weights(examples, plan.weighting)
         self._device = "cuda" if torch.cuda.is_available() else "cpu"
-        self._in_bf16 = (
-            torch.cuda.is_bf16_supported(False)
-            if self._device == "cuda"
-            else torch.cpu._is_avx512_bf16_supported()
-        )
+        if self._device == "cuda":
+            self._in_bf16 = torch.cuda.is_bf16_supported(False)
+        else:
+            self._in_bf16 = torch.cpu._is_avx512_bf16_supported()
         self.network = network.to(self._device, memory_format=torch.channels_last)
         network.stem.requires_grad_(False)
         self._taught = [weight for weight in network.parameters() if weight.requires_grad]

@@ -30,11 +30,10 @@ class Student:
                 "give --from a Depth Anything or DINOv2 checkpoint"
             )
         self.knows_depth = checkpoint.config.get("depth_estimation_type") == "metric"
-        self.model = (
-            _on_backbone(checkpoint.path)
-            if kind == "dinov2"
-            else load_model("depth", str(checkpoint.path))
-        )
+        if kind == "dinov2":
+            self.model = _on_backbone(checkpoint.path)
+        else:
+            self.model = load_model("depth", str(checkpoint.path))
         if not self.knows_depth:  # a relative model's last layer gives inverse depth, in no unit
             self.model.config.update(
                 {"depth_estimation_type": "metric", "max_depth": int(MAX_DEPTH)}
@@ -53,9 +52,8 @@ class Student:
     @torch.no_grad()
     def features(self, image: Array) -> torch.Tensor:
         """Layers x rows x columns x channels, in half precision."""
-        pixels = (torch.tensor(image) / 255 - torch.tensor(IMAGENET_MEAN)) / torch.tensor(
-            IMAGENET_STD
-        )
+        mean, deviation = torch.tensor(IMAGENET_MEAN), torch.tensor(IMAGENET_STD)
+        pixels = (torch.tensor(image) / 255 - mean) / deviation
         layers = self.model.backbone(pixels.permute(2, 0, 1)[None].to(self.device)).feature_maps
         return torch.cat(layers)[:, 1:].unflatten(1, (image.shape[0] // PATCH, -1)).half().cpu()
 

@@ -72,9 +72,8 @@ def train_depth(
             "seed": seed,
             "images": split,
         }
-        (folder / "training.json").write_text(
-            json.dumps(facts | {"held_back": errors}, indent=2) + "\n"
-        )
+        record = facts | {"held_back": errors}
+        (folder / "training.json").write_text(json.dumps(record, indent=2) + "\n")
     path.unlink(missing_ok=True)
     return errors
 

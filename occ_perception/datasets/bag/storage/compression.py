@@ -29,9 +29,8 @@ def inflate(data: bytes, compression: str) -> bytes:
     if compression in ("", "none"):
         return data
     try:
-        return _UNPACKERS[compression]().decompress(
-            data, -1 if compression == "lz4" else _MOST_BYTES
-        )
+        limit = -1 if compression == "lz4" else _MOST_BYTES
+        return _UNPACKERS[compression]().decompress(data, limit)
     except (KeyError, zstd.ZstdError, RuntimeError, OSError, EOFError):
         return b""
 

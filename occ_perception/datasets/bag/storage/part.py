@@ -59,9 +59,8 @@ class BagFile:
         if self._is_indexed:
             try:
                 for record in self._indexed(topics, start, stop):
-                    done = (done if record.time_ns == start else set()) | {
-                        (record.time_ns, record.topic)
-                    }
+                    earlier = done if record.time_ns == start else set()
+                    done = earlier | {(record.time_ns, record.topic)}
                     start = record.time_ns
                     yield record
                 return
