@@ -122,9 +122,13 @@ def test_the_nuscenes_dataset_holds_the_same_boxes_and_the_devkit_reads_it(label
         and len(labels.objects) == 3 * FRAMES
         and (labels.objects.lidar_points > 10).all()
     )
-    assert np.allclose(
-        labels.objects.box[:, :6], [box_of(row)[:6] for row in rows_of(labelled)], atol=0.05
-    )
+    # The dataset's boxes are level in the world, and ours on the rig, which may pitch a little.
+    exported = labels.objects.box
+    ours = np.array([box_of(row) for row in rows_of(labelled)])
+    assert np.allclose(exported[:, :2], ours[:, :2], atol=0.05)
+    assert np.allclose(exported[:, 3:6], ours[:, 3:6], atol=1e-3)
+    ranges = [np.linalg.norm(boxes[:, :3], axis=1) for boxes in (exported, ours)]
+    assert np.allclose(*ranges, atol=1e-3)
     figures = evaluate(open_results(root / "results.json"), labels, least_objects=1).figures
     assert figures[Key("car", "iou_3d")].value > 0.99
     results = json.loads((root / "results.json").read_text())

@@ -151,6 +151,7 @@ def depth_checkpoint(folder):
 
 def _random(architecture, config):
     """The default initialisation is so small that the output would not depend on the image."""
+    torch.manual_seed(0)  # some normalisation layers start from random weights
     model = architecture(config)
     generator = torch.Generator().manual_seed(0)
     for name, weight in sorted(model.named_parameters()):
