@@ -78,7 +78,7 @@ print(sum(move_points.stats.cache_hits.values()))
         return int(subprocess.check_output([sys.executable, "-c", code], env=environment))
 
     def spoil(pattern, change):
-        (file,) = tmp_path.rglob(pattern)
+        (file,) = tmp_path.rglob(f"deskew.{pattern}")
         file.write_bytes(change(file.read_bytes()))
 
     assert (hits(), hits()) == (0, 1)
