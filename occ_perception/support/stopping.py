@@ -20,8 +20,8 @@ _SIGNAL_STATUS = 128
 """A shell reports a program that a signal ended as this plus the signal's number."""
 _SAME_REQUEST_SECONDS = 5.0
 """A terminal and a launcher may each pass on one Ctrl-C. Only a later signal means "at once"."""
-_UNSAFE_MODULES = (__name__, "numba.core.serialize")
-"""Compiled code calls the second to build its results, and crashes if that call fails."""
+_RESULT_BUILDERS = ("numba.core.serialize", "namedtuple_")
+"""Compiled code calls these modules to build its results, and crashes if such a call fails."""
 
 
 class _Request:
@@ -111,7 +111,13 @@ def _stopping_on_signals() -> Iterator[None]:
 
 
 def _is_unsafe(frame: FrameType | None) -> bool:
-    return frame is not None and frame.f_globals.get("__name__") in _UNSAFE_MODULES
+    if frame is not None and frame.f_globals.get("__name__") == __name__:
+        return True
+    while frame is not None:
+        if str(frame.f_globals.get("__name__")).startswith(_RESULT_BUILDERS):
+            return True
+        frame = frame.f_back
+    return False
 
 
 def _interrupt_when_safe(frame: FrameType, *_: object) -> None:

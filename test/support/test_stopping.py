@@ -25,15 +25,17 @@ def test_a_stopped_run_leaves_nothing(street_bag, street_run, tmp_path, stop):
 
 def test_an_interrupt_while_compiled_code_runs_is_no_error():
     code = """
-import os, subprocess, sys, numba, numpy as np
+import collections, os, subprocess, sys, numba, numpy as np
 from occ_perception.cli import main, simulate
+
+Pair = collections.namedtuple("Pair", "first second")
 
 @numba.njit
 def busy(turns):
     total = np.zeros(1)
     for turn in range(turns):
         total[0] += np.sin(turn)
-    return total, total
+    return Pair(total, Pair(total, total))
 
 def command(args):
     busy(1)
